@@ -1,0 +1,35 @@
+from .agents.roster import Roster as Roster
+from .agents.roster import choose_attributes as choose_attributes
+from .engine import policies as policies
+from .engine.ask import Ask as Ask
+from .engine.draws import Draws as Draws
+from .engine.effects import AddTie as AddTie
+from .engine.effects import Count as Count
+from .engine.effects import DropTie as DropTie
+from .engine.effects import Effect as Effect
+from .engine.effects import Outcome as Outcome
+from .engine.effects import SetValue as SetValue
+from .engine.steps import Pause as Pause
+from .engine.steps import Plan as Plan
+from .engine.steps import Receive as Receive
+from .engine.steps import Reveal as Reveal
+from .engine.steps import Step as Step
+from .engine.steps import Turn as Turn
+from .engine.view import View as View
+from .engine.world import Dataset as Dataset
+from .engine.world import Truth as Truth
+from .engine.world import World as World
+from .errors import DataError as DataError
+from .errors import InvalidReply as InvalidReply
+from .errors import SimengineError as SimengineError
+from .errors import StudyError as StudyError
+from .scenarios.base import Params as Params
+from .scenarios.base import Scenario as Scenario
+from .scoring.score import Score as Score
+from .study.results import Results as Results
+from .study.verbs import replay as replay
+from .study.verbs import run as run
+from .study.verbs import run_async as run_async
+from .study.verbs import score as score
+
+__version__: str

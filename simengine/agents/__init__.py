@@ -1,0 +1,1 @@
+"""Personas and rosters: node attributes in plain words."""

@@ -1,0 +1,55 @@
+"""The numbered list of people that agents choose from."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from simengine.engine.world import World
+from simengine.errors import InvalidReply, StudyError, suggest
+
+
+class Roster:
+    """Nodes under fresh numbers 1..N. Neither source ids nor the file's order reach a prompt."""
+
+    def __init__(self, personas: Sequence[str], order: Sequence[int]) -> None:
+        self.personas = personas
+        """By node."""
+        self.order = order
+        """The nodes, as listed."""
+        self.numbers = {node: number for number, node in enumerate(order, start=1)}
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join([f"{number}. {self.personas[node]}" for node, number in self.numbers.items()])
+
+    def nodes(self, numbers: Sequence[int]) -> list[int]:
+        """The nodes behind the numbers in a reply. An unknown number asks for a repair."""
+        size = len(self.order)
+        if numbers and (min(numbers) < 1 or max(numbers) > size):
+            unknown = list(dict.fromkeys(str(number)[:12] for number in numbers if not 1 <= number <= size))
+            raise InvalidReply(f"Not on the list: {', '.join(unknown[:5])}. Use numbers from 1 to {size}.")
+        return [self.order[number - 1] for number in numbers]
+
+
+def choose_attributes(world: World, wanted: int | Sequence[str]) -> list[str]:
+    """The world's top `wanted` attributes, or those named."""
+    ranked = world.info.get("ranked_attributes", list(world.attributes))
+    if isinstance(wanted, int):
+        if wanted > len(ranked):
+            raise StudyError(
+                f"attributes = {wanted} is too many: the data ranks {len(ranked)} ({', '.join(ranked)}). "
+                "Ask for fewer, or list the attributes by name."
+            )
+        return ranked[:wanted]
+    known = {_fold(name): name for name in world.attributes}
+    known |= {_fold(alias): name for alias, name in world.info.get("aliases", {}).items()}
+    for name in wanted:
+        if name not in world.attributes and _fold(name) not in known:
+            raise StudyError(f"The data has no attribute '{name}'. {suggest(name, world.attributes)}")
+    return list(dict.fromkeys(name if name in world.attributes else known[_fold(name)] for name in wanted))
+
+
+def _fold(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

@@ -1,0 +1,49 @@
+"""The `simengine` command. Each module in `commands` is one verb, and imports its tools only when run."""
+
+import os
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+
+import typer
+
+import simengine
+from simengine.cli import commands
+from simengine.errors import SimengineError
+from simengine.text import printable
+
+INTERRUPTED = 130
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(simengine.__version__)
+        raise typer.Exit
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+
+    @app.callback()
+    def root(version: bool = typer.Option(False, "--version", callback=_version, is_eager=True)) -> None:
+        """LLM agent simulations on networks, scored against real data and replayed from a log."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    return app
+
+
+def main() -> None:
+    # A cluster's time limit should stop a study as gently as Ctrl-C does.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        build()(prog_name="simengine")
+    except SimengineError as error:
+        if os.environ.get("SIMENGINE_DEBUG"):
+            raise
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)

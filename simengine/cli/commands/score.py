@@ -1,0 +1,15 @@
+import typer
+
+from simengine.cli.options import AsJson, LogFile, Overrides, Trust
+
+
+def command(log: LogFile, overrides: Overrides = None, trust: Trust = False, as_json: AsJson = False) -> None:
+    """Print the scores of every run in a log."""
+    from simengine.cli.progress import Terminal
+    from simengine.cli.running import NOT_ALL_COMPLETE, show_results
+    from simengine.study.spec import parse_overrides
+    from simengine.study.verbs import score
+
+    results = score(log, set=parse_overrides(overrides or []), trust=trust, observer=Terminal())
+    show_results(results, as_json)
+    raise typer.Exit(0 if results.complete else NOT_ALL_COMPLETE)

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Argument
+
+from simengine.cli.options import AsJson, LogFile
+
+
+def command(
+    log: LogFile,
+    query: Annotated[str, Argument(help="A SELECT on the views: runs, calls, ties, estimates, scores, ...")],
+    as_json: AsJson = False,
+) -> None:
+    """Query a log. It is never changed."""
+    from simengine.cli.output import print_json, print_table
+    from simengine.study.queries import query_log
+
+    table = query_log(log, query)
+    if as_json:
+        print_json(table.to_pylist())
+    else:
+        columns = [[_exact(value) for value in column.to_pylist()] for column in table.columns]
+        print_table(table.column_names, zip(*columns, strict=True))
+
+
+def _exact(value: object) -> object:
+    return repr(value) if isinstance(value, float) else value

@@ -1,0 +1,80 @@
+"""Progress on stderr: a live bar on a terminal, plain lines anywhere else."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from simengine.observer import Observer, Tally
+from simengine.text import printable
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def describe(tally: Tally) -> tuple[str, str]:
+    left = tally.seconds_left()
+    ending = f", {timedelta(seconds=round(left))} left" if left and tally.turns_done < tally.turns else ""
+    cost = f", ${tally.cost_usd:,.4f}" if tally.cost_usd else ""
+    return (
+        f"{tally.turns_done:,}/{tally.turns:,} turns, {tally.runs_done:,}/{tally.runs:,} runs{ending}",
+        f"calls: {tally.calls_made:,} made, {tally.calls_reused:,} reused, {tally.retries:,} retried; "
+        f"{tally.turns_failed:,} turns failed; tokens: {tally.input_tokens:,} in "
+        f"({tally.cached_tokens:,} cached), {tally.output_tokens:,} out{cost}",
+    )
+
+
+class Terminal(Observer):
+    def confirm(self, question: str) -> bool | None:
+        if not (sys.stdin and sys.stdin.isatty()):
+            return None
+        print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    @contextmanager
+    def task(self, label: str) -> Iterator[Callable[[int, int], None]]:
+        state = [0, 0]
+
+        def advance(done: int, total: int) -> None:
+            state[:] = done, total
+
+        with self._showing(lambda: (state[0], state[1], [f"{label}: {state[0]:,}/{state[1]:,}"])):
+            yield advance
+
+    @contextmanager
+    def watch(self, tally: Tally) -> Iterator[None]:
+        try:
+            with self._showing(lambda: (tally.turns_done, tally.turns, list(describe(tally)))):
+                yield
+        finally:
+            self.notice("; ".join(describe(tally)))
+
+    @contextmanager
+    def _showing(self, read: Callable[[], tuple[int, int, list[str]]]) -> Iterator[None]:
+        """Drawn from a thread, so that it moves while the event loop is busy."""
+        if sys.stderr.isatty():
+            from rich.console import Console, Group
+            from rich.live import Live
+            from rich.progress_bar import ProgressBar
+            from rich.text import Text
+
+            def draw() -> Group:
+                done, total, lines = read()
+                return Group(*map(Text, lines), ProgressBar(total or None, done, width=60))
+
+            with Live(
+                console=Console(stderr=True), get_renderable=draw, transient=True, redirect_stdout=False
+            ):
+                yield
+            return
+        over = threading.Event()
+
+        def report() -> None:
+            while not over.wait(_SECONDS_BETWEEN_LINES):
+                self.notice("; ".join(read()[2]))
+
+        threading.Thread(target=report, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()

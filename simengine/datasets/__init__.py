@@ -1,0 +1,1 @@
+"""Readers. A `[data]` table is a `Source`, found by the name in its `source` key."""

@@ -1,0 +1,3 @@
+from simengine.datasets.karnataka.reader import Karnataka
+
+__all__ = ["Karnataka"]

@@ -1,0 +1,39 @@
+"""The base of every reader."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from simengine.engine.world import Dataset
+from simengine.settings import Settings
+
+
+def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+def _as_names(worlds: Any) -> Any:
+    listed = worlds if isinstance(worlds, list | tuple | range) else [worlds]
+    return None if worlds is None else list(dict.fromkeys(str(world).strip() for world in listed))
+
+
+DataPath = Annotated[Path, AfterValidator(_beside_the_study)]
+"""A path in a study, relative to the study's file."""
+
+
+class Source(Settings):
+    """A `[data]` table. Extend it with your own keys, and write `load`."""
+
+    source: str
+    worlds: Annotated[list[str] | None, BeforeValidator(_as_names)] = None
+    """The worlds to load. None is all of them."""
+
+    def load(self) -> Dataset:
+        raise NotImplementedError(f"{type(self).__name__} needs a load method")
+
+    def factors(self) -> dict[str, Any]:
+        """The settings that tell two conditions apart. Moving a file or adding a world changes none."""
+        own = {name: getattr(self, name) for name in type(self).model_fields if name != "worlds"}
+        plain = {name for name, value in own.items() if isinstance(value, str | int | float | list | dict)}
+        return self.model_dump(mode="json", include=plain, exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""Worlds, plans and the scheduler. Nothing here does any I/O."""

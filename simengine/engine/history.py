@@ -1,0 +1,107 @@
+"""The settled effects of one run, indexed so that each step can be shown its own past."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import Any
+
+from simengine.engine.effects import AddTie, Count, DropTie, Effect, NodeValue, Outcome, SetValue
+from simengine.engine.steps import Reveal, Step
+from simengine.engine.world import Tie, World
+
+TieEffects = Iterable[AddTie | DropTie]
+_first = itemgetter(0)
+
+
+class Network:
+    """Who is tied to whom, whoever did the naming."""
+
+    def __init__(self, world: World) -> None:
+        self.upto = 0
+        self.friends: list[set[int]] = [set() for _ in world.nodes]
+        self.apply(AddTie(*tie) for tie in world.ties)
+
+    def apply(self, effects: TieEffects) -> None:
+        for effect in effects:
+            source, target = effect
+            change = set.add if type(effect) is AddTie else set.discard
+            change(self.friends[source], target)
+            change(self.friends[target], source)
+
+
+class History:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._values: dict[tuple[int | None, str], list[tuple[int, int, Any]]] = {}
+        """(plan index, time step, value) in plan order, by node and name."""
+        self._ties: dict[int, list[AddTie | DropTie]] = {}
+        self._counts: dict[str, int] = {}
+        self._kept: list[tuple[int, NodeValue]] = []
+        self._revealed: set[int] = set()
+        self._network: Network | None = None
+
+    def record(self, step: Step, effects: Iterable[Effect]) -> None:
+        size = len(self.world.nodes)
+        ties = []
+        for effect in effects:
+            if type(effect) is AddTie or type(effect) is DropTie:
+                source, target = effect
+                if source == target or not (0 <= source < size and 0 <= target < size):
+                    raise ValueError(f"{effect} must join two different nodes from 0 to {size - 1}")
+                ties.append(effect)
+            elif type(effect) is SetValue:
+                self._set(step, effect)
+            elif type(effect) is Count:
+                self._counts[effect.name] = self._counts.get(effect.name, 0) + effect.amount
+            else:
+                raise TypeError(f"{effect!r} is not an effect: use AddTie, DropTie, SetValue or Count")
+        if ties:
+            self._ties[step.index] = ties
+            if type(step) is Reveal:
+                self._revealed.add(step.index)
+
+    def _set(self, step: Step, effect: SetValue) -> None:
+        node, name, value = effect
+        if node is not None and not 0 <= node < len(self.world.nodes):
+            raise ValueError(f"{effect} must be on a node from 0 to {len(self.world.nodes) - 1}")
+        insort(self._values.setdefault((node, name), []), (step.index, step.step, value), key=_first)
+        if type(step) is not Reveal:
+            self._kept.append((step.index, NodeValue(step.step, node, name, value)))
+
+    def before(self, node: int | None, name: str, end: int) -> Iterator[tuple[int, int, Any]]:
+        """The values set by steps with a plan index below `end`, latest first."""
+        entries = self._values.get((node, name), [])
+        return map(entries.__getitem__, range(bisect_left(entries, end, key=_first) - 1, -1, -1))
+
+    def network(self, floor: int, mask: int) -> Network:
+        """The ties made by all steps below `floor`, and by step floor + i for each bit i of `mask`.
+
+        Chains and rounds see a growing prefix of the plan, so one network is advanced in place for
+        them. Only a step on a side branch pays for a network of its own.
+        """
+        if self._network is None:
+            self._network = Network(self.world)
+        shared = self._network
+        beyond = [i for i in self._ties if i >= floor and mask >> (i - floor) & 1] if mask else []
+        if not beyond and shared.upto <= floor:
+            for index in range(shared.upto, floor):
+                shared.apply(self._ties.get(index, ()))
+            shared.upto = floor
+            return shared
+        own = Network(self.world)
+        for index in sorted([*(i for i in self._ties if i < floor), *beyond]):
+            own.apply(self._ties[index])
+        return own
+
+    def outcome(self) -> Outcome:
+        named: dict[Tie, None] = {}
+        for index in sorted(self._ties.keys() - self._revealed):
+            for effect in self._ties[index]:
+                source, target = effect
+                if type(effect) is AddTie:
+                    named[source, target] = None
+                else:
+                    named.pop((source, target), None)
+                    named.pop((target, source), None)
+        values = [value for _, value in sorted(self._kept, key=_first)]
+        return Outcome(list(named), values, dict(sorted(self._counts.items())))

@@ -1,0 +1,172 @@
+"""The one loop that takes turns, for every policy and for all runs that share a model."""
+
+import asyncio
+from collections import deque
+from collections.abc import Coroutine, Iterable
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, Protocol
+
+from simengine.engine.play import Play
+from simengine.engine.steps import Turn
+from simengine.errors import RunError
+
+_TURNS_BETWEEN_BREATHS = 512
+
+
+class Job(Protocol):
+    """A run, as the scheduler needs it."""
+
+    depth: int
+    """Its longest chain of turns."""
+
+    async def open(self) -> Play: ...
+
+    async def take(self, turn: Turn) -> bool:
+        """Settle the turn in the play. True if the model was called."""
+
+    async def receive(self) -> None:
+        """Wait for input from outside, and pass it to the play."""
+
+    def close(self, error: BaseException | None) -> None: ...
+
+
+class _Live:
+    __slots__ = ("busy", "cold", "error", "job", "listening", "play")
+
+    def __init__(self, job: Job, play: Play, cold: bool) -> None:
+        self.job, self.play, self.cold = job, play, cold
+        self.busy = 0
+        self.listening = False
+        self.error: RunError | None = None
+
+
+class Scheduler:
+    """Keeps up to `width` turns in flight, those with the longest chain behind them first.
+
+    Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, a
+    run's first real call goes alone, and fills the provider's cache for the rest.
+    """
+
+    def __init__(self, jobs: Iterable[Job], width: int, *, warm: bool = True) -> None:
+        self._pending = deque(sorted(jobs, key=lambda job: -job.depth))
+        self._width = width
+        self._warm = warm
+        # Spare runs let chains take it in turns. At width 1 there are none, so one prefix stays cached.
+        self._most_open = 2 * width - 1
+        self._open = self._workers = self._starting = 0
+        self._live: set[_Live] = set()
+        self._ready: list[tuple[int, int, Turn, _Live]] = []
+        self._arrival = count()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._listeners: set[asyncio.Task[None]] = set()
+        self._idle = asyncio.Event()
+        self.error: BaseException | None = None
+
+    async def run(self) -> None:
+        """Take every turn. After an error, calls in flight still land before it is raised."""
+        try:
+            self._hire()
+            if self._tasks:
+                await self._idle.wait()
+        except asyncio.CancelledError as cancelled:
+            self.stop(cancelled)
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            raise
+        finally:
+            for live in self._live:
+                live.job.close(live.error or self.error)
+        if self.error:
+            raise self.error
+
+    def stop(self, error: BaseException) -> None:
+        """Start no more turns."""
+        self.error = self.error or error
+        for task in self._listeners:
+            task.cancel()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._listeners.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.stop(error)
+        if not self._tasks:
+            self._idle.set()
+
+    def _can_open(self) -> bool:
+        return bool(self._pending) and self._open < self._most_open
+
+    def _hire(self) -> None:
+        """Start one more worker if there is work for it. It hires the next in its turn."""
+        if not self._starting and self._workers < self._width and (self._ready or self._can_open()):
+            self._workers += 1
+            self._starting += 1
+            self._spawn(self._work())
+
+    async def _work(self) -> None:
+        self._starting -= 1
+        ready, taken = self._ready, 0
+        try:
+            while self.error is None:
+                if self._can_open() and (not ready or self._pending[0].depth > -ready[0][0]):
+                    await self._open_next()
+                    continue
+                if not ready:
+                    return
+                _, _, turn, live = heappop(ready)
+                self._hire()
+                try:
+                    if live.error is None and await live.job.take(turn):
+                        live.cold = False
+                except RunError as error:
+                    live.error = error
+                live.busy -= 1
+                self._release(live)
+                taken += 1
+                if not taken % _TURNS_BETWEEN_BREATHS:
+                    await asyncio.sleep(0)  # Logged replies never wait, and Ctrl-C must still be heard.
+        except Exception as error:
+            self.stop(error)
+        finally:
+            self._workers -= 1
+
+    async def _open_next(self) -> None:
+        job = self._pending.popleft()
+        self._open += 1
+        self._hire()
+        live = _Live(job, await job.open(), self._warm)
+        self._live.add(live)
+        self._release(live)
+
+    def _release(self, live: _Live) -> None:
+        """Queue the run's turns that have become ready, or close it if it is over."""
+        play = live.play
+        if live.error or play.finished:
+            if not live.busy and live in self._live:
+                self._live.remove(live)
+                self._open -= 1
+                live.job.close(live.error)
+            return
+        if play.ready and not (live.cold and live.busy):
+            turns = play.ready[: 1 if live.cold else None]
+            del play.ready[: len(turns)]
+            live.busy += len(turns)
+            for turn in turns:
+                heappush(self._ready, (-turn.height, next(self._arrival), turn, live))
+        if play.wants_input and not live.listening and self.error is None:
+            live.listening = True
+            self._listeners.add(self._spawn(self._listen(live)))
+
+    async def _listen(self, live: _Live) -> None:
+        await live.job.receive()
+        live.listening = False
+        self._release(live)
+        self._hire()

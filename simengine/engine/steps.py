@@ -1,0 +1,69 @@
+"""The pieces of a plan. A step sees the effects of the steps it comes after, directly or not."""
+
+from collections.abc import Generator, Iterable
+from typing import Any
+
+from simengine.engine.effects import Effect
+
+
+class Step:
+    """A step that calls no model: fixed effects, or just a point where other steps meet.
+
+    `step` is the time step or round, and is stored with the values that are set here.
+    """
+
+    __slots__ = (
+        *("after", "effects", "step"),
+        *("index", "floor", "mask", "children", "waiting", "readers", "height", "settled"),
+    )
+
+    def __init__(self, effects: Iterable[Effect] = (), *, after: Iterable["Step"] = (), step: int = 0):
+        self.effects = tuple(effects)
+        self.after = tuple(after)
+        self.step = step
+        # The rest belongs to the Play that runs this step.
+        self.index = -1
+        self.floor = self.mask = self.waiting = self.readers = self.height = 0
+        self.children: list[Step] = []
+        self.settled = False
+
+
+class Reveal(Step):
+    """An input, such as one hour's readings. Later steps see its effects; the outcome leaves them out."""
+
+    __slots__ = ()
+
+
+class Pause(Step):
+    """Holds the plan until the steps in `after` are settled: `view = yield Pause(after=turns)`."""
+
+    __slots__ = ()
+
+
+class Turn(Step):
+    """One decision by the agent at `node`, or by the narrator if that is None.
+
+    (kind, step, node) names the turn, and must be unique within a run.
+    """
+
+    __slots__ = ("kind", "name", "node")
+
+    def __init__(self, node: int | None, *, after: Iterable[Step] = (), step: int = 0, kind: str = ""):
+        Step.__init__(self, after=after, step=step)
+        self.node = node
+        self.kind = kind
+        self.name = ""
+
+    @property
+    def agent(self) -> int:
+        """The node, for a turn that has one."""
+        if self.node is None:
+            raise ValueError("the narrator's turn has no agent")
+        return self.node
+
+
+class Receive:
+    """Holds the plan until input arrives from outside: `data = yield Receive()`. None ends the input."""
+
+
+Plan = Iterable[Step] | Generator[Step | Receive, Any, None]

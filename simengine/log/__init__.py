@@ -1,0 +1,1 @@
+"""The DuckDB file that is record, cache and replication package in one."""

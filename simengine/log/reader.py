@@ -1,0 +1,79 @@
+"""What a log holds, as the objects that went in."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from simengine.engine.effects import Outcome
+from simengine.engine.world import Dataset, Truth, World
+from simengine.log.database import Database
+from simengine.log.records import OUTCOME_COLUMNS, Condition, Ending, Run, read_outcome, read_world
+
+_RUNS_AT_ONCE = 256
+
+
+class Reader:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._documents: dict[str, Any] = {}
+        self._worlds: dict[str, tuple[World, Truth]] = {}
+        self._datasets: dict[tuple[str, ...], Dataset] = {}
+
+    def document(self, digest: str) -> Any:
+        if digest not in self._documents:
+            ((body,),) = self.database.rows("SELECT body FROM store.documents WHERE digest = ?", digest)
+            self._documents[digest] = orjson.loads(body)
+        return self._documents[digest]
+
+    def runs(self) -> list[Run]:
+        """In the order in which they entered the log."""
+        rows = self.database.rows(
+            "SELECT run_id, condition_digest, world, world_key, replicate FROM store.runs ORDER BY position"
+        )
+        conditions = {digest: Condition(**self.document(digest)) for digest in {row[1] for row in rows}}
+        return [Run(run_id, conditions[digest], *rest) for run_id, digest, *rest in rows]
+
+    def endings(self) -> dict[str, Ending]:
+        """By run id, for the runs that have ended."""
+        rows = self.database.rows(
+            "SELECT run_id, status, reason, digest, turns, failed_turns, counts FROM store.outcomes"
+        )
+        return {run_id: Ending(*(*fields, orjson.loads(counts))) for run_id, *fields, counts in rows}
+
+    def worlds(self, keys: Sequence[str]) -> dict[str, tuple[World, Truth]]:
+        if missing := list(set(keys) - self._worlds.keys()):
+            query = "SELECT world_key, world, truth FROM store.worlds WHERE world_key IN (SELECT unnest(?))"
+            for key, world, truth in self.database.rows(query, missing):
+                self._worlds[key] = read_world(world, truth)
+        return {key: self._worlds[key] for key in keys}
+
+    def dataset(self, runs: Sequence[Run]) -> Dataset:
+        """The worlds of these runs of one condition. Conditions on the same worlds share one Dataset."""
+        keys = tuple(dict.fromkeys(run.world_key for run in runs))
+        if keys not in self._datasets:
+            pairs, data = self.worlds(keys).values(), runs[0].condition.data
+            truths = {world.name: truth for world, truth in pairs}
+            self._datasets[keys] = Dataset(
+                [world for world, _ in pairs], truths, data["synthetic"], data["citation"]
+            )
+        return self._datasets[keys]
+
+    def outcomes(self, runs: Sequence[Run]) -> Iterator[tuple[Run, Outcome]]:
+        """Of those runs that have ended, in the order given."""
+        query = f"SELECT run_id, {OUTCOME_COLUMNS} FROM store.outcomes WHERE run_id IN (SELECT unnest(?))"
+        for start in range(0, len(runs), _RUNS_AT_ONCE):
+            some = runs[start : start + _RUNS_AT_ONCE]
+            rows = {row[0]: row[1:] for row in self.database.rows(query, [run.run_id for run in some])}
+            yield from ((run, read_outcome(*rows[run.run_id])) for run in some if run.run_id in rows)
+
+    def inputs(self, run_id: str) -> list[Any]:
+        rows = self.database.rows("SELECT data FROM store.inputs WHERE run_id = ? ORDER BY position", run_id)
+        return [orjson.loads(data) for (data,) in rows]
+
+    def studies(self) -> list[dict[str, Any]]:
+        """Each time a study was run: `started_at`, `study`, `versions` and `notes`."""
+        records = self.database.records("FROM store.studies ORDER BY started_at")
+        return [
+            one | {key: orjson.loads(one[key]) for key in ("study", "versions", "notes")} for one in records
+        ]

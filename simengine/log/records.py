@@ -1,0 +1,136 @@
+"""Worlds, conditions, runs and outcomes, as they go into a log and come back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import orjson
+
+from simengine.digests import digest
+from simengine.engine.effects import Failure, NodeValue, Outcome
+from simengine.engine.world import Truth, World
+
+_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+
+
+def to_json(value: Any) -> str:
+    return orjson.dumps(value, default=_listed, option=_JSON).decode()
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, tuple | range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All that the runs of one cell of a sweep have in common. JSON-like throughout."""
+
+    scenario: dict[str, Any]
+    """`name`, `version`, `headline`, and for a plug-in the digest of its `source`."""
+    seed: int
+    data: dict[str, Any]
+    """`settings`, `synthetic`, `citation`."""
+    model: dict[str, Any]
+    """`name`, `identity`, `sampling`, `kind` (`endpoint`, `embedded` or `scripted`) and `toy`."""
+    params: dict[str, Any]
+    factors: dict[str, Any]
+    """What tells conditions apart, by dotted key, with defaults left out."""
+    wording: str
+    fitted: str
+    """Both are digests of documents."""
+    repairs: int
+    max_failed_share: float
+    uses_truth: str | None
+
+    @cached_property
+    def id(self) -> str:
+        """Stays when a wording, a plug-in's code or a data file is edited."""
+        return digest(self.factors)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.document())
+
+    def document(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+class Run(NamedTuple):
+    """One world under one condition, one replicate."""
+
+    run_id: str
+    condition: Condition
+    world: str
+    world_key: str
+    replicate: int
+
+
+@dataclass
+class Ending:
+    """How a run stands in the log."""
+
+    status: str = "incomplete"
+    reason: str | None = "stopped before its end"
+    digest: str | None = None
+    turns: int = 0
+    failed_turns: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+def world_row(world: World, truth: Truth) -> tuple[str, list[str], str, str]:
+    texts = to_json(world), to_json(truth)
+    return (sha256("\n".join(texts).encode()).hexdigest()[:16], list(world.nodes), *texts)
+
+
+def read_world(world: str, truth: str) -> tuple[World, Truth]:
+    known, real = orjson.loads(world), orjson.loads(truth)
+    for fields in (known, real):
+        if fields["ties"] is not None:
+            fields["ties"] = list(map(tuple, fields["ties"]))
+    return World(**known), Truth(**real)
+
+
+def run_row(run: Run, position: int) -> tuple[Any, ...]:
+    condition = run.condition
+    return (
+        *(run.run_id, position, condition.id, condition.digest, run.world, run.world_key, run.replicate),
+        *(condition.scenario["name"], condition.model["name"], to_json(condition.params), condition.seed),
+        *(condition.data["synthetic"], condition.uses_truth),
+    )
+
+
+def outcome_digest(outcome: Outcome) -> str:
+    return sha256(to_json(outcome).encode()).hexdigest()[:16]
+
+
+def outcome_row(run_id: str, ending: Ending, outcome: Outcome, call_ids: Sequence[int]) -> tuple[Any, ...]:
+    sources, targets = zip(*outcome.ties, strict=True) if outcome.ties else ((), ())
+    values = [(step, node, name, to_json(value)) for step, node, name, value in outcome.values]
+    return (
+        *(run_id, ending.status, ending.reason, ending.digest, outcome.turns, len(outcome.failures)),
+        *(to_json(outcome.counts), to_json(outcome.failures), sources, targets, values, sorted(call_ids)),
+    )
+
+
+OUTCOME_COLUMNS = "sources, targets, node_values, counts, turns, failures"
+
+
+def read_outcome(
+    sources: list[int],
+    targets: list[int],
+    values: list[dict[str, Any]],
+    counts: str,
+    turns: int,
+    failures: str,
+) -> Outcome:
+    return Outcome(
+        list(zip(sources, targets, strict=True)),
+        [NodeValue(one["step"], one["node"], one["name"], orjson.loads(one["value"])) for one in values],
+        orjson.loads(counts),
+        turns,
+        [Failure(*failure) for failure in orjson.loads(failures)],
+    )

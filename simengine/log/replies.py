@@ -1,0 +1,62 @@
+"""The log as a cache. Only the replies that open runs could use are in memory."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from simengine.digests import digest
+from simengine.log.database import Database
+from simengine.log.records import Run
+from simengine.models.caller import Replies
+
+Read = Callable[[Callable[[Database], Any]], Awaitable[Any]]
+
+
+def sample_of(run: Run) -> int:
+    """The same for all runs that could ask the very same call."""
+    condition = run.condition
+    return int(digest([condition.model["identity"], condition.seed, run.world, run.replicate])[:15], 16)
+
+
+class ReplyCache:
+    def __init__(self, database: Database, read: Read) -> None:
+        self._read = read
+        self._logged = {sample for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts")}
+        self._open: dict[int, asyncio.Future[Replies]] = {}
+        self._users: Counter[int] = Counter()
+
+    async def open(self, sample: int) -> Replies:
+        self._users[sample] += 1
+        if sample not in self._open:
+            self._open[sample] = asyncio.ensure_future(self._load(sample))
+        return await self._open[sample]
+
+    def close(self, sample: int) -> None:
+        self._users[sample] -= 1
+        if not self._users[sample]:
+            del self._users[sample]
+            if self._open.pop(sample).result():
+                self._logged.add(sample)
+
+    async def _load(self, sample: int) -> Replies:
+        if sample not in self._logged:
+            return {}
+        return await self._read(lambda database: load_replies(database, sample))
+
+
+def load_replies(database: Database, sample: int) -> Replies:
+    rows = database.rows(
+        f"SELECT key, call_id, response, finish FROM store.attempts WHERE sample = {sample} AND settled"
+    )
+    return {row[0]: row[1:] for row in rows}
+
+
+def replies_by_place(database: Database, run_id: str) -> Replies:
+    """A run's replies by attempt and turn, for prompts that today's scenario words differently."""
+    rows = database.rows(
+        "SELECT encode(attempt || '/' || turn), call_id, response, finish FROM store.attempts "
+        "WHERE call_id IN (SELECT call_id FROM run_calls WHERE run_id = ?)",
+        run_id,
+    )
+    return {row[0]: row[1:] for row in rows}

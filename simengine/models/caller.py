@@ -1,0 +1,101 @@
+"""Answering one turn: from the log where it can, else from the model, with bounded repairs."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from typing import Protocol
+
+from simengine.engine.ask import Ask
+from simengine.engine.effects import Effect
+from simengine.errors import RunError
+from simengine.models.prompt import Prompt
+from simengine.models.protocol import Request, Response
+from simengine.models.schema import reply_schema
+from simengine.models.verdict import Accept, Verdict, judge, repair_messages
+
+Logged = tuple[int, str, str]
+"""A reply in the log: its call id, text and finish reason."""
+
+Replies = dict[bytes, "Logged | asyncio.Event"]
+"""Replies by key. An event stands for a request that is in flight."""
+
+
+class Line(Protocol):
+    """The way to the model, and to the log."""
+
+    def complete(self, request: Request) -> Awaitable[Response]: ...
+
+    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+        """Queue a call for the log, and return its id."""
+
+    def committed(self) -> Awaitable[None]:
+        """Done once everything recorded so far is on disk."""
+
+
+class Miss(RunError):
+    """With no line to a model, a call that the log does not hold."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(f"the log has no reply to the prompt of turn {request.turn}")
+        self.request = request
+
+
+class Caller:
+    """The calls of one run. `stem` is what all their keys cover: the model and the run's place."""
+
+    def __init__(self, stem: bytes, repairs: int, replies: Replies, line: Line | None = None) -> None:
+        self._stem = stem
+        self._repairs = repairs
+        self._replies = replies
+        self._line = line
+        self.used: list[int] = []
+        """The ids of the calls that the run has drawn on."""
+
+    def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
+        return prompt.key(b"%b%b\n%d\n%b" % (self._stem, schema, attempt, turn.encode()))
+
+    async def answer(self, turn: str, ask: Ask, accept: Accept) -> tuple[Sequence[Effect] | None, int, int]:
+        """The turn's effects (None if it failed), the calls made, and the calls reused."""
+        schema = reply_schema(ask.reply)
+        first = prompt = Prompt.of(ask)
+        made = 0
+        for attempt in range(self._repairs + 1):
+            key = self.key(prompt, schema.digest, turn, attempt)
+            logged = self._replies.get(key)
+            while isinstance(logged, asyncio.Event):
+                await logged.wait()
+                logged = self._replies.get(key)
+            if logged is None:
+                request = Request(key, turn, prompt, schema, ask.max_tokens, attempt, self._fault)
+                if self._line is None:
+                    raise Miss(request)
+                logged, verdict = await self._call(self._line, request, accept)
+                made += 1
+            else:
+                verdict = judge(logged[1], logged[2], schema, accept)
+            self.used.append(logged[0])
+            if verdict.complaint is None:
+                break
+            prompt = first.repaired(*repair_messages(logged[1], verdict.complaint, schema))
+        return verdict.effects, made, attempt + 1 - made
+
+    async def _call(self, line: Line, request: Request, accept: Accept) -> tuple[Logged, Verdict]:
+        landed = self._replies[request.key] = asyncio.Event()
+        try:
+            response = await line.complete(request)
+            verdict = Verdict("unchecked")
+            try:
+                verdict = judge(response.text, response.finish, request.schema, accept)
+            finally:
+                # Even a crash in the scenario must not lose the reply.
+                call_id = line.record(request, response, verdict.status, verdict.complaint)
+            await line.committed()
+            logged = self._replies[request.key] = (call_id, response.text, response.finish)
+            return logged, verdict
+        finally:
+            if self._replies[request.key] is landed:
+                del self._replies[request.key]
+            landed.set()
+
+    def _fault(self, request: Request, response: Response) -> None:
+        if self._line:
+            self._line.record(request, response, response.finish, None)

@@ -1,0 +1,1 @@
+"""llama.cpp on this machine: no key, server or compiler needed."""

@@ -1,0 +1,28 @@
+"""The child process that holds llama.cpp. It ends when its parent does, however that ends."""
+
+import json
+import os
+import sys
+
+
+def serve() -> None:
+    import xllamacpp
+
+    order = json.loads(sys.stdin.readline())
+    params = xllamacpp.CommonParams()
+    params.model.path = order["weights"]
+    params.api_keys = [order["key"]]
+    params.n_parallel = order["slots"]
+    params.n_ctx = order["window"] * order["slots"]
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order["threads"]
+    params.cache_ram_mib = 1024
+    params.ui = False
+    params.verbosity = 1
+    server = xllamacpp.Server(params)
+    print(f"\nready {server.listening_address}", flush=True)
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    serve()

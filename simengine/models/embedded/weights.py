@@ -1,0 +1,126 @@
+"""Finding a model's GGUF file: on disk, on the hub, or by converting SmolLM2 once."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from simengine.digests import digest
+from simengine.errors import ModelError
+from simengine.observer import Observer
+
+_CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-(135M|360M|1\.7B)-Instruct")
+_PREFERRED = ("q4_k_m", "q8_0")
+_TOY_BYTES = 500_000_000
+
+
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = Path(os.environ.get("SIMENGINE_CACHE") or home / "simengine")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def find_weights(name: str, observer: Observer) -> Path:
+    """`name` is a path, `owner/repo`, `owner/repo:QUANT` or `owner/repo/file.gguf`."""
+    path = Path(name)
+    if not path.is_file():
+        if not re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+|/.+\.gguf)?", name) or re.fullmatch(
+            r"[^/]+/[^/]+\.gguf", name
+        ):
+            raise ModelError(f"There is no file {name}. Give model.name a GGUF file's path or a hub name.")
+        path = _converted(name, observer) if _CONVERTIBLE.fullmatch(name) else _downloaded(name)
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise ModelError(f"{path} is not a GGUF file. Download it again, or correct model.name.")
+    return path
+
+
+def is_toy(weights: Path) -> bool:
+    return weights.stat().st_size < _TOY_BYTES
+
+
+def checksum(weights: Path) -> str:
+    """The file's SHA-256, worked out once for each state of the file."""
+
+    def work_out() -> str:
+        with weights.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    state = weights.stat()
+    return _remembered([str(weights.resolve()), state.st_size, str(state.st_mtime_ns)], work_out)
+
+
+def _remembered(question: object, work_out: Callable[[], str], holds: Callable[[str], bool] = bool) -> str:
+    note = cache_folder() / f"{digest(question)}.txt"
+    if not (note.exists() and holds(note.read_text(encoding="utf-8"))):
+        _write_whole(note, lambda draft: draft.write_text(work_out(), encoding="utf-8"))
+    return note.read_text(encoding="utf-8")
+
+
+def _write_whole(target: Path, write: Callable[[Path], object]) -> None:
+    """A process that is killed halfway leaves no half file under the final name."""
+    with TemporaryDirectory(dir=target.parent) as folder:
+        write(Path(folder, target.name))
+        Path(folder, target.name).replace(target)
+
+
+def _converted(name: str, observer: Observer) -> Path:
+    target = cache_folder() / f"{name.partition('/')[2]}-Q8_0.gguf"
+    if not target.exists():
+        from simengine.models.embedded.convert import SOURCE_FILES, convert
+
+        observer.notice(f"Fetching {name}, and converting it once to {target}.")
+        (source,) = {_fetch(name, file).parent for file in SOURCE_FILES}
+        with observer.task("Converting") as advance:
+            _write_whole(target, lambda draft: convert(source, draft, advance))
+    return target
+
+
+def _downloaded(name: str) -> Path:
+    owner, repo, *file = name.partition(":")[0].split("/", 2)
+    repository = f"{owner}/{repo}"
+
+    def download() -> str:
+        chosen = file[0] if file else _choose(repository, name.partition(":")[2].lower())
+        shards = re.fullmatch(r"(.*)-00001-of-(\d{5})\.gguf", chosen)
+        for number in range(2, int(shards[2]) + 1) if shards else ():
+            _fetch(repository, chosen.replace("-00001-of-", f"-{number:05}-of-"))
+        return str(_fetch(repository, chosen))
+
+    # Remembering the file keeps later runs offline, and on the same weights.
+    return Path(_remembered(name, download, os.path.exists))
+
+
+def _choose(repository: str, quantisation: str) -> str:
+    from huggingface_hub import list_repo_files
+
+    try:
+        listed = list_repo_files(repository)
+    except Exception as error:
+        raise _unreachable(repository, error) from None
+    files = sorted(file for file in listed if file.endswith(".gguf") and "mmproj" not in file)
+    for wanted in [quantisation] if quantisation else [*_PREFERRED, ""]:
+        if matches := [file for file in files if wanted in file.lower()]:
+            return matches[0]
+    remedy = f"It has: {', '.join(files)}." if files else "Name a repository of GGUF files, or set base_url."
+    raise ModelError(f"{repository} has no such GGUF file. {remedy}")
+
+
+def _fetch(repository: str, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, file))
+    except Exception as error:
+        raise _unreachable(repository, error) from None
+
+
+def _unreachable(repository: str, error: Exception) -> ModelError:
+    return ModelError(
+        f"Cannot fetch {repository} from the Hugging Face hub ({str(error).strip().splitlines()[0]}). "
+        "Check the name and the connection, give the path of a GGUF file, or set model.base_url "
+        "if a server runs this model."
+    )

@@ -1,0 +1,1 @@
+"""The built-in scenarios. Each is written on the public API alone, like any plug-in."""

@@ -1,0 +1,92 @@
+"""The class that every scenario extends."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+from simengine.agents.roster import Roster, choose_attributes
+from simengine.agents.wording import Wording
+from simengine.engine import policies
+from simengine.engine.ask import Ask
+from simengine.engine.draws import Draws
+from simengine.engine.effects import Effect, Outcome
+from simengine.engine.steps import Plan, Turn
+from simengine.engine.view import View
+from simengine.engine.world import Dataset, Truth, World
+from simengine.scoring.score import Score
+from simengine.settings import Settings
+
+
+class Params(Settings):
+    """The base of a scenario's `[params]` table. Unknown keys are errors."""
+
+
+class Scenario:
+    """One instance serves one run. Its methods are plain functions: they never wait, retry or log.
+
+    Whatever they compute must follow from their arguments, `world`, `params`, `draws` and `fitted`.
+    Cache what is costly with `functools.cached_property`, and keep changing state in effects.
+    """
+
+    Params: ClassVar[type[Params]] = Params
+    version: ClassVar[int] = 1
+    """Raise it when a prompt changes. Logs of earlier versions then replay their replies by place."""
+    headline: ClassVar[Sequence[str]] = ()
+    """The metrics to print, the main one first. Empty prints all."""
+
+    scoring_params: ClassVar[Sequence[str]] = ()
+    """Params that only the scorer reads, and that `simengine score --set` may therefore change."""
+
+    def __init__(self, world: World, params: Any, draws: Draws, wording: Wording, fitted: Any = None):
+        self.world = world
+        self.params = params
+        self.draws = draws
+        self.wording = wording
+        self.fitted = fitted
+
+    @classmethod
+    def prepare(cls, params: Any, dataset: Dataset, seed: int) -> Any:
+        """Called once per condition, before any call. Raise StudyError if the data does not suit.
+
+        What it returns must be JSON-like. It is stored in the log, and becomes `self.fitted`.
+        """
+        return None
+
+    @classmethod
+    def uses_truth(cls, params: Any) -> str | None:
+        """If these params show agents some of what they are scored on, say what. It marks every score."""
+        return None
+
+    def reveal(self, truth: Truth) -> World:
+        """The only way from the truth into a run. What it returns becomes `self.world`."""
+        return self.world
+
+    def plan(self) -> Plan:
+        """The turns, and what each waits for. By default every agent decides alone."""
+        return policies.local(self.draws.order("turns", self.world.nodes))
+
+    def ask(self, turn: Turn, view: View) -> Ask | None:
+        """The prompt for a turn, or None if there is nothing to ask."""
+        raise NotImplementedError(f"{type(self).__name__} needs an ask method")
+
+    def apply(self, turn: Turn, view: View, reply: Any) -> Iterable[Effect]:
+        """What a reply does. Raise InvalidReply to send the model a repair."""
+        raise NotImplementedError(f"{type(self).__name__} needs an apply method")
+
+    def fallback(self, turn: Turn, view: View) -> Iterable[Effect]:
+        """Effects for a turn whose repairs ran out. The turn still counts as failed."""
+        return ()
+
+    def score(self, outcome: Outcome, truth: Truth) -> Iterable[Score]:
+        return ()
+
+    def baselines(self, outcome: Outcome, truth: Truth, dataset: Dataset) -> Iterable[Score]:
+        """Scores of simpler predictors. `dataset` has every world of the condition, to fit on."""
+        return ()
+
+    def personas(self, attributes: int | Sequence[str]) -> list[str]:
+        """Each node in plain words."""
+        return self.wording.describe(self.world, choose_attributes(self.world, attributes))
+
+    def make_roster(self, attributes: int | Sequence[str]) -> Roster:
+        """Everyone, in an order shuffled for this run."""
+        return Roster(self.personas(attributes), self.draws.order("roster", self.world.nodes))

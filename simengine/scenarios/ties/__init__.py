@@ -1,0 +1,3 @@
+from simengine.scenarios.ties.scenario import Ties
+
+__all__ = ["Ties"]

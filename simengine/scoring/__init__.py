@@ -1,0 +1,1 @@
+"""Metrics and baselines. Public: plug-ins may import these modules."""

@@ -1,0 +1,1 @@
+"""Studies: from a file to runs, and from a log to results."""

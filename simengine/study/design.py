@@ -1,0 +1,216 @@
+"""A study resolved into runs. Everything that can be checked is checked here, before a cent is spent."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from simengine.agents.wording import load_wording
+from simengine.datasets.source import Source
+from simengine.digests import digest
+from simengine.engine.world import Dataset, Truth, World
+from simengine.errors import StudyError
+from simengine.log.records import Condition, Run, read_world, to_json, world_row
+from simengine.observer import Observer
+from simengine.settings import parse_settings
+from simengine.study.models import ModelChoice, choose_model, parse_model
+from simengine.study.plugins import blame, find_reader, find_scenario
+from simengine.study.spec import Cell, Study, flatten
+from simengine.study.stage import Stage
+
+MOST_RUNS = 1_000_000
+
+
+@dataclass
+class Design:
+    study: Study
+    runs: list[Run] = field(default_factory=list)
+    stages: dict[str, Stage] = field(default_factory=dict)
+    models: dict[str, ModelChoice] = field(default_factory=dict)
+    """Both by condition id."""
+    worlds: dict[str, tuple[World, Truth]] = field(default_factory=dict)
+    world_rows: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """Both by world key."""
+    documents: dict[str, str] = field(default_factory=dict)
+    cells: list[dict[str, Any]] = field(default_factory=list)
+    """Each condition's settings, with the defaults resolved."""
+    notes: list[str] = field(default_factory=list)
+    budget_usd: float | None = None
+
+
+def read_source(table: Any, folder: Path) -> Source:
+    """The reader that a `[data]` table describes."""
+    if isinstance(table, Source):
+        return table
+    if not isinstance(table, dict) or "source" not in table:
+        raise StudyError(
+            "The study needs 'data.source'. Add a [data] table with, say, source = \"synthetic\"."
+        )
+    reader = find_reader(table["source"], folder)
+    return parse_settings(reader.value, table | {"source": reader.name}, "data", {"folder": folder})
+
+
+def resolve(study: Study, observer: Observer) -> Design:
+    return _Resolver(study, observer).resolve()
+
+
+class _Resolver:
+    def __init__(self, study: Study, observer: Observer) -> None:
+        self._study, self._observer = study, observer
+        self._design = Design(study)
+        self._datasets: dict[str, tuple[Dataset, list[str]]] = {}
+        self._choices: dict[tuple[str, int], ModelChoice] = {}
+        self._runs: dict[str, Run] = {}
+
+    def resolve(self) -> Design:
+        cells = list(self._study.cells())
+        if len({cell.budget_usd for _, cell in cells}) > 1:
+            raise StudyError("budget_usd caps the whole study, so it cannot be swept. Set it once.")
+        self._design.budget_usd = cells[0][1].budget_usd
+        # Spelling first, then the data, and only then a model that may have to be downloaded.
+        models = [parse_model(cell.model, self._study.folder) for _, cell in cells]
+        sources = [read_source(cell.data, self._study.folder) for _, cell in cells]
+        staged = [self._stage(cell, source) for (_, cell), source in zip(cells, sources, strict=True)]
+        for (swept, cell), model, source, stage in zip(cells, models, sources, staged, strict=True):
+            self._add(swept, cell, source, self._choose(*model), *stage)
+        self._design.runs = list(self._runs.values())
+        return self._design
+
+    def _stage(self, cell: Cell, source: Source) -> tuple[Stage, dict[str, Any], Dataset, list[str]]:
+        found = find_scenario(cell.scenario, self._study.folder)
+        params = parse_settings(found.value.Params, cell.params, "params", {"folder": self._study.folder})
+        wording = load_wording(cell.personas)
+        dataset, keys = self._load(source)
+        try:
+            fitted = orjson.loads(to_json(found.value.prepare(params, dataset, cell.seed)))
+        except Exception as error:
+            raise blame(error, "while preparing") from error
+        code = found.source and self._keep({key: found.source[key] for key in ("file", "text", "name")})
+        described = {"name": found.name, "version": found.value.version, "source": code}
+        stage = Stage(found.value, params, wording, fitted)
+        return stage, described | {"headline": list(found.value.headline)}, dataset, keys
+
+    def _load(self, source: Source) -> tuple[Dataset, list[str]]:
+        plain = (str, int, float, list, dict, Path, type(None))
+        name = repr([type(source), *(one if isinstance(one, plain) else id(one) for _, one in source)])
+        if name not in self._datasets:
+            try:
+                loaded = source.load()
+                rows = [world_row(world, loaded.truths.get(world.name, Truth())) for world in loaded.worlds]
+            except Exception as error:
+                raise blame(error, "while reading the data") from error
+            # Runs get worlds as the log will give them back, so a replay cannot see anything different.
+            pairs = {row[0]: read_world(*row[2:]) for row in rows}
+            truths = {world.name: truth for world, truth in pairs.values()}
+            if not rows or len(truths) < len(rows):
+                raise StudyError(
+                    "The data must have at least one world, each with its own name. Check [data]."
+                )
+            dataset = Dataset(
+                [world for world, _ in pairs.values()], truths, loaded.synthetic, loaded.citation
+            )
+            self._design.worlds |= pairs
+            self._design.world_rows |= {row[0]: row for row in rows}
+            self._datasets[name] = dataset, list(pairs)
+            for note in loaded.notes:
+                self._note(note)
+        return self._datasets[name]
+
+    def _choose(self, settings: Any, reference: Any) -> ModelChoice:
+        name = settings.model_dump_json(), id(reference) if callable(reference) else 0
+        if name not in self._choices:
+            choice = choose_model(settings, reference, self._observer)
+            for other in self._choices.values():
+                if other.identity == choice.identity and (other.name, other.script) != (
+                    choice.name,
+                    choice.script,
+                ):
+                    raise StudyError(
+                        f"The models {other.name} and {choice.name} have the same identity, and would share "
+                        "their replies. Give each its own model.id."
+                    )
+            self._choices[name] = choice
+            if choice.document()["toy"]:
+                self._note(f"{choice.name} is a tiny model: it shows the machinery, and predicts nothing.")
+        return self._choices[name]
+
+    def _add(
+        self,
+        swept: dict[str, Any],
+        cell: Cell,
+        source: Source,
+        model: ModelChoice,
+        stage: Stage,
+        scenario: dict[str, Any],
+        dataset: Dataset,
+        keys: list[str],
+    ) -> None:
+        factors = {
+            "scenario": scenario["name"],
+            "seed": cell.seed,
+            "data": source.factors(),
+            "model": {"identity": model.identity, **model.settings.sampling},
+            "params": stage.params.model_dump(mode="json", exclude_defaults=True),
+        }
+        factors = flatten(factors) | ({"personas": cell.personas.name} if cell.personas else {})
+        # A swept file makes conditions differ, though a file that has only moved does not.
+        files = {f"data.{name}" for name, value in source if isinstance(value, Path)}
+        factors |= {key: str(swept[key]) for key in {*files, "personas", "repairs"} & swept.keys()}
+        condition = Condition(
+            scenario,
+            cell.seed,
+            {"settings": source.factors(), "synthetic": dataset.synthetic, "citation": dataset.citation},
+            model.document(),
+            stage.params.model_dump(mode="json"),
+            factors,
+            self._keep(stage.wording.model_dump()),
+            self._keep(stage.fitted),
+            cell.repairs,
+            cell.max_failed_share,
+            stage.scenario.uses_truth(stage.params),
+        )
+        design = self._design
+        design.documents[condition.digest] = to_json(condition.document())
+        design.stages[condition.id], design.models[condition.id] = stage, model
+        design.cells.append(_resolved(cell, source, model, condition))
+        if len(self._runs) + len(keys) * cell.replicates > MOST_RUNS:
+            raise StudyError(f"The study has more than {MOST_RUNS:,} runs. Split it, or lower replicates.")
+        for key, world in zip(keys, dataset.worlds, strict=True):
+            for replicate in range(cell.replicates):
+                run = Run(
+                    digest([condition.id, world.name, replicate]), condition, world.name, key, replicate
+                )
+                if self._runs.setdefault(run.run_id, run) != run:
+                    raise StudyError(
+                        f"The sweep gives two runs that differ but cannot be told apart, at {swept}. "
+                        "Run these as separate studies, each with its own log."
+                    )
+
+    def _keep(self, document: Any) -> str:
+        # The order of keys counts here: a wording speaks its attributes in order.
+        text = to_json(document)
+        self._design.documents[digest(text)] = text
+        return digest(text)
+
+    def _note(self, note: str) -> None:
+        if note not in self._design.notes:
+            self._design.notes.append(note)
+            self._observer.notice(note)
+
+
+def _resolved(cell: Cell, source: Source, model: ModelChoice, condition: Condition) -> dict[str, Any]:
+    """Files stand by name alone: a log gets shared, and a path says whose machine it was on."""
+    plain = (str, int, float, list, dict, type(None))
+    data = {
+        key: one.name if isinstance(one, Path) else one
+        for key, one in source
+        if isinstance(one, (Path, *plain))
+    }
+    return cell.model_dump(include={"seed", "replicates", "budget_usd", "repairs", "max_failed_share"}) | {
+        "scenario": condition.scenario["name"],
+        "personas": cell.personas and cell.personas.name,
+        "data": data,
+        "model": model.settings.model_dump(mode="json") | {"name": model.name},
+        "params": condition.params,
+    }

@@ -1,0 +1,145 @@
+"""One run as the scheduler drives it: the scenario's turns, answered by a caller."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import orjson
+
+from simengine.engine.effects import Outcome
+from simengine.engine.play import Play
+from simengine.engine.steps import Step, Turn
+from simengine.engine.view import View
+from simengine.errors import RunError
+from simengine.log.records import Ending, Run, outcome_digest
+from simengine.models.caller import Caller
+from simengine.observer import Tally
+from simengine.scenarios.base import Scenario
+from simengine.study.plugins import blame
+
+
+class Channel(Protocol):
+    """The outside world, for a plan that yields `Receive`."""
+
+    async def receive(self) -> Any:
+        """The next input, JSON-like, or None at the end."""
+
+    def publish(self, step: Step, view: View) -> None:
+        """Called as each step that is not a turn settles."""
+
+
+class Host(Protocol):
+    """What differs between running a study and replaying a log."""
+
+    tally: Tally
+
+    def cast(self, run: Run) -> Scenario: ...
+
+    def caller(self, run: Run) -> Awaitable[Caller]: ...
+
+    def channel(self, run: Run) -> Awaitable[Channel]: ...
+
+    def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None: ...
+
+
+def key_stem(run: Run) -> bytes:
+    """The model and the place. The same prompt in another world or replicate is another sample."""
+    model = run.condition.model
+    covered = [model["identity"], model["sampling"], run.condition.seed, run.world, run.replicate]
+    return b"\n%b\n" % orjson.dumps(covered, option=orjson.OPT_SORT_KEYS)
+
+
+def measure(cast: Callable[[Run], Scenario], run: Run) -> tuple[int, int]:
+    """A run's turns and its longest chain, as far as they are known before any reply."""
+    try:
+        scenario = cast(run)
+        play = Play(scenario.world, scenario.plan())
+    except Exception as error:
+        raise blame(error, f"while planning world {run.world}") from error
+    return play.turns_planned, play.depth
+
+
+class RunJob:
+    __slots__ = ("_caller", "_channel", "_expected", "_host", "_play", "_scenario", "_taken", "depth", "run")
+
+    def __init__(self, run: Run, host: Host, turns: int, depth: int) -> None:
+        self.run, self._host, self.depth = run, host, depth
+        self._expected, self._taken = turns, 0
+        host.tally.turns += turns
+
+    async def open(self) -> Play:
+        self._caller = await self._host.caller(self.run)
+        self._channel: Channel | None = None
+        try:
+            self._scenario = self._host.cast(self.run)
+            self._play = Play(self._scenario.world, self._scenario.plan(), self._publish)
+        except Exception as error:
+            raise blame(error, f"while planning world {self.run.world}") from error
+        return self._play
+
+    async def take(self, turn: Turn) -> bool:
+        scenario, play, tally = self._scenario, self._play, self._host.tally
+        view = play.view(turn)
+        made = 0
+        try:
+            ask = scenario.ask(turn, view)
+            if ask is None:
+                play.skip(turn)
+            else:
+                effects, made, reused = await self._caller.answer(
+                    turn.name, ask, lambda reply: list(scenario.apply(turn, view, reply))
+                )
+                tally.calls_reused += reused
+                if effects is None:
+                    tally.turns_failed += 1
+                    play.settle(turn, scenario.fallback(turn, view), failed=True)
+                else:
+                    play.settle(turn, effects)
+        except Exception as error:
+            raise blame(error, f"in turn {turn.name} of world {self.run.world}") from error
+        tally.turns_done += 1
+        self._taken += 1
+        if play.turns_planned > self._expected:
+            tally.turns += play.turns_planned - self._expected
+            self._expected = play.turns_planned
+        return made > 0
+
+    async def receive(self) -> None:
+        if self._channel is None:
+            self._channel = await self._host.channel(self.run)
+        data = await self._channel.receive()
+        try:
+            self._play.receive(data)
+        except Exception as error:
+            raise blame(error, f"while taking input in world {self.run.world}") from error
+
+    def close(self, error: BaseException | None) -> None:
+        outcome = self._play.outcome()
+        failed = len(outcome.failures)
+        status, reason = "complete", None
+        if not self._play.finished or isinstance(error, RunError):
+            status, reason = "incomplete", str(error or "") or "interrupted"
+        elif failed > self.run.condition.max_failed_share * outcome.turns:
+            status, reason = "failed", f"{failed} of {outcome.turns} turns had no valid reply"
+        try:
+            ending = Ending(status, reason, outcome_digest(outcome), outcome.turns, failed, outcome.counts)
+        except TypeError as wrong:
+            raise blame(wrong, f"while storing the values set in world {self.run.world}") from wrong
+        self._host.tally.turns -= self._expected - self._taken
+        self._host.tally.runs_done += status != "incomplete"
+        self._host.end(self.run, ending, outcome, self._caller.used)
+        del self._play, self._scenario, self._caller
+
+    def _publish(self, step: Step, view: View) -> None:
+        if self._channel:
+            self._channel.publish(step, view)
+
+
+def make_jobs(runs: list[Run], host: Host) -> list[RunJob]:
+    """Replicates have plans of about one shape, so only the first of each is measured."""
+    shapes: dict[tuple[str, str], tuple[int, int]] = {}
+    for run in runs:
+        if (run.condition.id, run.world) not in shapes:
+            shapes[run.condition.id, run.world] = measure(host.cast, run)
+    # Runs that can share calls stand together, so that their logged replies are loaded once.
+    ordered = sorted(runs, key=lambda run: (run.world, run.replicate))
+    return [RunJob(run, host, *shapes[run.condition.id, run.world]) for run in ordered]

@@ -1,0 +1,82 @@
+"""Playing a log's runs again with no model and no data files, and comparing the outcomes."""
+
+from typing import Any
+
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.engine.steps import Step
+from simengine.engine.view import View
+from simengine.log.reader import Reader
+from simengine.log.records import Ending, Run, outcome_digest
+from simengine.log.replies import load_replies, replies_by_place, sample_of
+from simengine.models.caller import Caller, Replies
+from simengine.models.prompt import Prompt
+from simengine.observer import Observer, Tally
+from simengine.scenarios.base import Scenario
+from simengine.study.job import Channel, RunJob, key_stem
+from simengine.study.stage import Trust, restore_stage
+from simengine.text import plural
+
+
+class Replay:
+    def __init__(self, reader: Reader, runs: list[Run], trust: Trust, observer: Observer) -> None:
+        self.tally = Tally(runs=len(runs))
+        self.differences: dict[str, str] = {}
+        """By run id: how the replay departed from the log."""
+        self._reader, self._observer = reader, observer
+        self._endings = reader.endings()
+        ended = [run for run in runs if self._endings.get(run.run_id, Ending()).status != "incomplete"]
+        self._runs = sorted(ended, key=sample_of)
+        conditions = {run.condition.digest: run.condition for run in ended}
+        self._stages = {name: restore_stage(reader, one, trust) for name, one in conditions.items()}
+        self._worlds = reader.worlds([run.world_key for run in ended])
+        self._logged = reader.outcomes(self._runs)
+        self._held: tuple[int, Replies] = (-1, {})
+
+    async def play(self) -> None:
+        if older := sum(map(self._by_place, self._runs)):
+            self._observer.notice(f"Replaying {plural(older, 'run')} of an older scenario version by place.")
+        jobs = [RunJob(run, self, self._endings[run.run_id].turns, 0) for run in self._runs]
+        with self._observer.watch(self.tally):
+            await Scheduler(jobs, 1, warm=False).run()
+
+    def cast(self, run: Run) -> Scenario:
+        return self._stages[run.condition.digest].cast(run, *self._worlds[run.world_key])
+
+    async def caller(self, run: Run) -> Caller:
+        database, repairs = self._reader.database, run.condition.repairs
+        if self._by_place(run):
+            return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id))
+        if (sample := sample_of(run)) != self._held[0]:
+            self._held = sample, load_replies(database, sample)
+        return Caller(key_stem(run), repairs, self._held[1])
+
+    async def channel(self, run: Run) -> Channel:
+        return _Recording(self._reader.inputs(run.run_id))
+
+    def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None:
+        # Runs end in order. The stored rows are compared, not their digest, which an edit would leave alone.
+        _, logged = next(self._logged)
+        if ending.status == "incomplete":
+            self.differences[run.run_id] = str(ending.reason)
+        elif outcome != logged and ending.digest != outcome_digest(logged):
+            self.differences[run.run_id] = "the logged replies give another outcome than the one stored"
+
+    def _by_place(self, run: Run) -> bool:
+        return run.condition.scenario["version"] < self._stages[run.condition.digest].scenario.version
+
+
+class _PlaceCaller(Caller):
+    def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
+        return f"{attempt}/{turn}".encode()
+
+
+class _Recording:
+    def __init__(self, inputs: list[Any]) -> None:
+        self._inputs = iter(inputs)
+
+    async def receive(self) -> Any:
+        return next(self._inputs, None)
+
+    def publish(self, step: Step, view: View) -> None:
+        """A replay has no audience."""

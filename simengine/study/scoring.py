@@ -1,0 +1,119 @@
+"""Scoring the complete runs of a log, from the log alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+import orjson
+
+import simengine
+from simengine.digests import digest
+from simengine.errors import StudyError
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Ending, Run
+from simengine.observer import Observer
+from simengine.scoring.score import Score
+from simengine.settings import parse_settings
+from simengine.study.plugins import blame
+from simengine.study.stage import Stage, Trust, UntrustedCode, restore_stage
+
+Scores = dict[str, list[Score]]
+"""By run id."""
+ScoreRow = tuple[str, str, list[Score]]
+
+
+def stored_scores(reader: Reader) -> tuple[Scores, dict[str, str]]:
+    """The scores in the log, and what each run's were worked out from."""
+    rows = reader.database.rows("SELECT run_id, basis, to_json(scores) FROM store.scores")
+    scores = {run_id: [Score(**one) for one in orjson.loads(listed)] for run_id, _, listed in rows}
+    return scores, {run_id: basis for run_id, basis, _ in rows}
+
+
+def score_runs(
+    reader: Reader,
+    runs: Sequence[Run],
+    observer: Observer,
+    *,
+    stages: Mapping[str, Stage] | None = None,
+    trust: Trust = False,
+    params: Mapping[str, Any] | None = None,
+) -> tuple[Scores, list[ScoreRow]]:
+    """All scores, and the new ones to store. Stored scores stand unless their basis changed.
+
+    `params` rescore under other settings, and leave nothing to store.
+    """
+    endings = reader.endings()
+    stored, bases = stored_scores(reader)
+    complete = [run for run in runs if endings.get(run.run_id, Ending()).status == "complete"]
+    scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
+    rows: list[ScoreRow] = []
+    with observer.task("Scoring") as advance:
+        for all_runs in _by_condition(runs):
+            condition = all_runs[0].condition
+            # Baselines are fitted on the other worlds, so a new world changes every run's scores.
+            shared = digest(
+                [simengine.__version__, condition.digest, sorted({run.world_key for run in all_runs})]
+            )
+            basis = {
+                run.run_id: f"{shared}/{endings[run.run_id].digest}"
+                for run in all_runs
+                if endings.get(run.run_id, Ending()).status == "complete"
+            }
+            again = bool(params) or (bool(condition.scenario["source"]) and bool(stages or trust))
+            due = [
+                one
+                for one in all_runs
+                if one.run_id in basis and (again or bases.get(one.run_id) != basis[one.run_id])
+            ]
+            if not due:
+                continue
+            try:
+                stage = stages[condition.id] if stages else restore_stage(reader, condition, trust)
+            except UntrustedCode:
+                if params or any(run.run_id not in scores for run in due):
+                    raise
+                continue
+            for run, fresh in _score(reader, _with_params(stage, params), due, all_runs):
+                scores[run.run_id] = fresh
+                rows.append((run.run_id, basis[run.run_id], fresh))
+                advance(len(rows), len(complete))
+    return scores, [] if params else rows
+
+
+def store_scores(database: Database, rows: list[ScoreRow]) -> None:
+    database.write({"scores": rows}, forget={"scores": [row[0] for row in rows]})
+
+
+def _by_condition(runs: Sequence[Run]) -> list[list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.condition.digest, []).append(run)
+    return list(groups.values())
+
+
+def _with_params(stage: Stage, changes: Mapping[str, Any] | None) -> Stage:
+    if not changes:
+        return stage
+    allowed = stage.scenario.scoring_params
+    if wrong := [name for name in changes if name not in allowed]:
+        remedy = f"These can: {', '.join(allowed)}." if allowed else "This scenario has none that can."
+        raise StudyError(f"params.{wrong[0]} cannot be changed without running again. {remedy}")
+    params = parse_settings(stage.scenario.Params, stage.params.model_dump() | dict(changes), "params")
+    return stage._replace(params=params)
+
+
+def _score(
+    reader: Reader, stage: Stage, due: list[Run], all_runs: list[Run]
+) -> Iterator[tuple[Run, list[Score]]]:
+    dataset = reader.dataset(all_runs)
+    worlds = reader.worlds([run.world_key for run in due])
+    for run, outcome in reader.outcomes(due):
+        world, truth = worlds[run.world_key]
+        try:
+            scenario = stage.cast(run, world, truth)
+            found = [*scenario.score(outcome, truth), *scenario.baselines(outcome, truth, dataset)]
+            kept = [Score(metric, float(value), by, on) for metric, value, by, on in found if isfinite(value)]
+        except Exception as error:
+            raise blame(error, f"while scoring world {run.world}") from error
+        yield run, kept

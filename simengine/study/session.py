@@ -1,0 +1,141 @@
+"""Playing a study's runs against its models, into its log."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any
+
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.engine.steps import Step
+from simengine.engine.view import View
+from simengine.errors import StudyError
+from simengine.log.reader import Reader
+from simengine.log.records import Ending, Run, outcome_row, to_json
+from simengine.log.replies import ReplyCache, sample_of
+from simengine.log.writer import Writer
+from simengine.models.caller import Caller
+from simengine.models.protocol import Model, Request, Response
+from simengine.observer import Observer, Tally
+from simengine.scenarios.base import Scenario
+from simengine.study.design import Design
+from simengine.study.enrol import standing, still_to_play
+from simengine.study.job import Channel, key_stem, make_jobs
+from simengine.study.lanes import Lanes
+
+
+class Session:
+    def __init__(
+        self, design: Design, reader: Reader, observer: Observer, tally: Tally, live: Channel | None
+    ):
+        self.tally = tally
+        self._design, self._observer, self._live = design, observer, live
+        self._endings = standing(design, reader)
+        self._writer = Writer(reader.database)
+        self._cache = ReplyCache(reader.database, self._writer.read)
+        self._lanes = Lanes(design, observer)
+
+    async def play(self) -> None:
+        runs = self._design.runs if self._live else still_to_play(self._design, self._endings)
+        self._count_ended({run.run_id for run in runs})
+        jobs = make_jobs(runs, self)
+        schedulers = [
+            Scheduler([job for job in jobs if self._lanes.of(job.run) is lane], lane.width)
+            for lane in self._lanes.all
+        ]
+
+        async def run(scheduler: Scheduler) -> None:
+            try:
+                await scheduler.run()
+            except Exception as error:
+                for other in schedulers:
+                    other.stop(error)
+                raise
+
+        try:
+            with self._observer.watch(self.tally):
+                errors = await asyncio.gather(*map(run, schedulers), return_exceptions=True)
+        finally:
+            try:
+                await self._writer.close()
+            finally:
+                await self._lanes.close()
+        for error in filter(None, errors):
+            raise error
+
+    def _count_ended(self, to_play: set[str]) -> None:
+        ended = [ending for run_id, ending in self._endings.items() if run_id not in to_play]
+        tally = self.tally
+        tally.runs, tally.runs_done = len(self._design.runs), len(ended)
+        tally.turns = tally.turns_done = tally.calls_reused = sum(ending.turns for ending in ended)
+        tally.turns_failed = sum(ending.failed_turns for ending in ended)
+
+    def cast(self, run: Run) -> Scenario:
+        return self._design.stages[run.condition.id].cast(run, *self._design.worlds[run.world_key])
+
+    async def caller(self, run: Run) -> Caller:
+        condition, sample = run.condition, sample_of(run)
+        origin = (sample, run.run_id, condition.model["identity"])
+        line = _Line(self._lanes.model(run), self._writer, self.tally, origin)
+        return Caller(key_stem(run), condition.repairs, await self._cache.open(sample), line)
+
+    async def channel(self, run: Run) -> Channel:
+        if self._live is None:
+            raise StudyError("This scenario waits for live input. Run it with `simengine stream`.")
+        logged = await self._writer.read(lambda database: Reader(database).inputs(run.run_id))
+        return _LoggedChannel(self._live, logged, self._writer, run.run_id)
+
+    def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None:
+        self._cache.close(sample_of(run))
+        before = self._endings.get(run.run_id)
+        if before and before.status != "incomplete" and ending.status == "incomplete" and not self._live:
+            return
+        if before:
+            self._writer.forget("outcomes", run.run_id)
+        if before and before != ending:
+            self._writer.forget("scores", run.run_id)
+        self._writer.add("outcomes", outcome_row(run.run_id, ending, outcome, call_ids))
+
+
+class _Line:
+    def __init__(self, model: Model, writer: Writer, tally: Tally, origin: tuple[int, str, str]) -> None:
+        self._writer, self._tally, self._origin = writer, tally, origin
+        self._model = model
+
+    def complete(self, request: Request) -> Awaitable[Response]:
+        return self._model.complete(request)
+
+    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+        tally = self._tally
+        if response.finish == "error":
+            tally.retries += 1
+        else:
+            tally.calls_made += 1
+        tally.input_tokens += response.input_tokens or 0
+        tally.cached_tokens += response.cached_tokens
+        tally.output_tokens += response.output_tokens or 0
+        tally.cost_usd += response.cost_usd or 0
+        return self._writer.add_call(self._origin, request, response, status, problem)
+
+    def committed(self) -> Awaitable[None]:
+        return self._writer.committed()
+
+
+class _LoggedChannel:
+    """Gives the inputs that the log holds, then live ones, each committed before it is used."""
+
+    def __init__(self, live: Channel, logged: list[Any], writer: Writer, run_id: str) -> None:
+        self._live, self._logged, self._writer, self._run_id = live, logged, writer, run_id
+        self._position = -1
+
+    async def receive(self) -> Any:
+        self._position += 1
+        if self._position < len(self._logged):
+            return self._logged[self._position]
+        data = await self._live.receive()
+        if data is not None:
+            self._writer.add("inputs", (self._run_id, self._position, to_json(data)))
+            await self._writer.committed()
+        return data
+
+    def publish(self, step: Step, view: View) -> None:
+        self._live.publish(step, view)
