@@ -33,3 +33,19 @@ from .study.verbs import run_async as run_async
 from .study.verbs import score as score
 
 __version__: str
+from .analysis.audit import audit as audit
+from .analysis.compare import compare as compare
+from .analysis.rank import rank as rank
+from .datasets.source import DataPath as DataPath
+from .datasets.source import Source as Source
+from .models.protocol import Request as Request
+from .models.protocol import Response as Response
+from .publish.export import export as export
+from .publish.report import report as report
+from .study.estimate import estimate as estimate
+from .study.live import stream as stream
+from .study.preview import preview as preview
+from .study.queries import show as show
+from .study.queries import sql as sql
+from .study.status import status as status
+from .study.workspace import init as init

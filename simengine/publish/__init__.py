@@ -1,0 +1,1 @@
+"""From a log to what goes into a paper: the report, figures and exports."""
