@@ -1,0 +1,55 @@
+"""CSV that a spreadsheet opens as text and numbers, never as formulas."""
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_LONGEST_CELL = 32_767
+_CUT = " [cut]"
+# A leading apostrophe is guarded too, so that dropping one always gives the original back.
+_LIVE = re.compile(r"['\t\r\n]|\s*[-=+@\uff0b\uff0d\uff1d\uff20]")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def inert(text: str) -> str:
+    """The text as a cell: behind an apostrophe if a spreadsheet would run it."""
+    text = text.replace("\0", "\ufffd")
+    if _LIVE.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    # Excel starts a new, unguarded cell with whatever does not fit.
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - len(_CUT)] + _CUT
+
+
+def write_csv(path: str | Path, table: "pa.Table | Sequence[Mapping[str, Any]]") -> None:
+    """Write an Arrow table, or rows that all have the first one's keys. Numbers keep every digit."""
+    import pyarrow as pa
+
+    table = table if isinstance(table, pa.Table) else pa.Table.from_pylist(list(table))
+    write_csv_batches(path, table.schema, table.to_batches())
+
+
+def write_csv_batches(path: str | Path, schema: "pa.Schema", batches: "Iterable[pa.RecordBatch]") -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    names = [inert(name) for name in schema.names]
+    with open(path, "wb") as file:
+        file.write(codecs.BOM_UTF8)  # Without it, Excel garbles every name that is not ASCII.
+        csv.write_csv(schema.empty_table().rename_columns(names), file)
+        for batch in batches:
+            guarded = pa.record_batch([_guard(column) for column in batch.columns], names)
+            csv.write_csv(guarded, file, csv.WriteOptions(include_header=False))
+
+
+def _guard(column: "pa.Array") -> "pa.Array":
+    import pyarrow as pa
+
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type) or column.type == pa.null():
+        return column
+    coded = column.cast(pa.string()).dictionary_encode()
+    return pa.array(map(inert, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
