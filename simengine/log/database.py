@@ -15,7 +15,7 @@ import pyarrow as pa
 from simengine.errors import LogError
 
 FORMAT = 1
-_OPTIONS = "STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE 16384"
+_OPTIONS = "STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE 16384, BLOCK_SIZE 16384"
 
 Rows = Sequence[Sequence[Any]]
 
