@@ -1,57 +1,53 @@
-"""Opening a log: its format, its lock, and who may read it."""
+"""An open log. Reading works the same whether or not a study is writing it."""
 
-import os
-import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
-import pyarrow as pa
 
 from simengine.errors import LogError
+from simengine.log import attachment
+from simengine.log.attachment import Attachment, WriterAttachment, attach_to_read, being_written
+from simengine.log.beacon import Note
+from simengine.log.files import create_if_missing, identify, trouble
 
-FORMAT = 1
-_OPTIONS = "STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE 16384, BLOCK_SIZE 16384"
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Rows = Sequence[Sequence[Any]]
 
 # POSIX locks belong to a process, and closing any handle on a file drops them. So one process
-# attaches each log once, and its readers borrow that connection.
-_attached: dict[Path, "_Attachment"] = {}
-_attaching = threading.RLock()
-
-
-class _Attachment:
-    def __init__(self, path: Path, writable: bool) -> None:
-        self.connection = _attach(path, "" if writable else "READ_ONLY")
-        self.writable = writable
-        self.users = 0
+# attaches each log once, and its readers borrow that connection. A snapshot is never shared.
+_attached: dict[tuple[int, int], Attachment] = {}
+_attaching = threading.Condition()
 
 
 class Database:
-    """An open log. Use one from one thread at a time."""
+    """An open log. Use one from one thread at a time.
+
+    A reader sees the log as it stood when it was opened. `create` marks a study: it makes the log if
+    need be, waits longer for readers to let go, and has other writers refused at once.
+    """
 
     def __init__(self, path: Path | str, *, write: bool = False, create: bool = False) -> None:
         self.path = Path(path)
         self.status: Callable[[], dict[str, Any]] = dict
-        """Set by a running study: what it is doing now."""
-        self._home = self.path.resolve()
-        with _attaching:
-            shared = _attached.get(self._home)
-            if shared and write:
-                raise LogError(f"{path} is in use in this process. Wait for that to end, or use another log.")
-            if shared is None:
-                _check(self.path, create)
-                shared = _attached[self._home] = _Attachment(self.path, write)
-            shared.users += 1
-        self._shared = shared
-        self._cursor = shared.connection.cursor()
-        self._cursor.execute("USE log")
+        """Set by a running study: what it is doing now. It is called from another thread."""
         self._schemas: dict[str, pa.Schema] = {}
+        self._closed = False
+        with _attaching:
+            if create:
+                create_if_missing(self.path)
+            self._file = identify(self.path)
+            self._shared = self._attach_to_write(create) if write else self._attach_to_read()
+            self._shared.users += 1
+        self._cursor = self._shared.connection.cursor()
+        self._cursor.execute("USE log; SET enable_progress_bar = false")
+        if not write and isinstance(self._shared, WriterAttachment):
+            self._cursor.execute("BEGIN TRANSACTION READ ONLY; FROM store.format")
 
     def __enter__(self) -> Self:
         return self
@@ -61,26 +57,38 @@ class Database:
 
     def close(self) -> None:
         with _attaching:
+            if self._closed:
+                return
+            self._closed = True
             self._cursor.close()
             self._shared.users -= 1
             if not self._shared.users:
-                del _attached[self._home]
-                self._shared.connection.close()
+                if _attached.get(self._file) is self._shared:
+                    del _attached[self._file]
+                _attaching.notify_all()
+                self._shared.close()
+
+    def running(self) -> Note | None:
+        """From the study that is writing this log, if there is one."""
+        note = self._shared.note()
+        return note if note and note.study else None
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         with self._explained():
             return self._cursor.execute(sql, values).fetchall()
 
-    def table(self, sql: str, *values: Any) -> pa.Table:
+    def table(self, sql: str, *values: Any) -> "pa.Table":
         with self._explained():
             return self._cursor.sql(sql, params=values or None).to_arrow_table()
 
     def records(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         return self.table(sql, *values).to_pylist()
 
-    def write(self, rows: Mapping[str, Rows], forget: Mapping[str, Sequence[str]] | None = None) -> None:
+    def write(
+        self, rows: "Mapping[str, Rows | pa.Table]", forget: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
         """In one transaction: delete the rows of the runs in `forget`, then append `rows`. Both by table."""
-        batches = {table: self._batch(table, new) for table, new in rows.items() if new}
+        batches = {table: self._batch(table, new) for table, new in rows.items() if len(new)}
         with self._explained():
             self._cursor.begin()
             try:
@@ -91,11 +99,35 @@ class Database:
                 for table, batch in batches.items():
                     self._cursor.from_arrow(batch).insert_into(f"store.{table}")
             except BaseException:
-                self._cursor.rollback()
+                with suppress(duckdb.Error):
+                    self._cursor.rollback()
                 raise
             self._cursor.commit()
+            if isinstance(self._shared, WriterAttachment):
+                self._shared.checkpoint()
 
-    def _batch(self, table: str, rows: Rows) -> pa.Table:
+    def _attach_to_read(self) -> Attachment:
+        if self._file in _attached:
+            return _attached[self._file]
+        found = attach_to_read(self.path)
+        if found.note() is None:
+            _attached[self._file] = found
+        return found
+
+    def _attach_to_write(self, study: bool) -> Attachment:
+        if self._file in _attached and (note := _attached[self._file].note()) and note.study:
+            raise being_written(self.path, note)
+        patience = attachment.STUDY_WAITS_S if study else attachment.OTHERS_WAIT_S
+        if not _attaching.wait_for(lambda: self._file not in _attached, patience):
+            raise LogError(f"{self.path} is open in this process. Close it there, or use another log.")
+        _attached[self._file] = WriterAttachment(self.path, study, lambda: self.status())
+        return _attached[self._file]
+
+    def _batch(self, table: str, rows: "Rows | pa.Table") -> "pa.Table":
+        import pyarrow as pa
+
+        if isinstance(rows, pa.Table):
+            return rows
         if table not in self._schemas:
             self._schemas[table] = self.table(f"FROM store.{table} LIMIT 0").schema
         schema = self._schemas[table]
@@ -107,79 +139,15 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
-            raise LogError(
-                f"Cannot read or write {self.path}: {_first_line(error)}. Check the disk and its free space, "
-                "then run again. Whatever was committed is kept."
-            ) from None
-
-
-def _attach(path: Path, options: str) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "python_enable_replacements": False}
-    )
-    # An absolute path cannot be mistaken for a URL or for another kind of database.
-    quoted = str(path.resolve()).replace("'", "''")
-    try:
-        connection.execute(f"ATTACH '{quoted}' AS log (TYPE duckdb, {options or _OPTIONS}); USE log")
-        connection.execute("SET enable_progress_bar = false; SET enable_external_access = false")
-    except duckdb.Error as error:
-        connection.close()
-        raise _refusal(path, error) from None
-    return connection
-
-
-def _check(path: Path, create: bool) -> None:
-    """Look before writing, so that a file that is not ours is left as it is."""
-    if create and (not path.exists() or (path.is_file() and not path.stat().st_size)):
-        _create(path)
-    if not path.is_file():
-        raise LogError(f"There is no log at {path}. `simengine run` makes one, and prints where it is.")
-    with _attach(path, "READ_ONLY") as connection:
-        try:
-            found = connection.execute("SELECT version FROM store.format WHERE product = 'simengine'")
-            (version,) = found.fetchall()[0]
-        except (duckdb.Error, IndexError):
-            raise LogError(f"{path} is a DuckDB file, but not a simengine log. Name another file.") from None
-    if version > FORMAT:
-        raise LogError(
-            f"{path} has format {version}, from a newer simengine; this one reads format {FORMAT}. "
-            "Upgrade simengine."
-        )
-
-
-def _create(path: Path) -> None:
-    """Built aside and then moved in, so that a killed process leaves a whole log or none."""
-    if path.with_name(f"{path.name}.wal").exists():
-        raise LogError(f"{path}.wal is left from a log that was moved. Put it beside that log, or delete it.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.") as folder:
-            draft = Path(folder, "draft.duckdb")
-            with _attach(draft, "") as connection:
-                connection.begin()
-                connection.execute(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
-                connection.execute(f"INSERT INTO store.format VALUES ('simengine', {FORMAT}); COMMIT")
-            if not os.path.exists(path) or not path.stat().st_size:
-                draft.replace(path.resolve())
-    except (OSError, duckdb.Error) as error:
-        raise LogError(
-            f"Cannot create {path}: {_first_line(error)}. Choose another place with --log."
-        ) from None
-
-
-def _refusal(path: Path, error: duckdb.Error) -> LogError:
-    text = str(error)
-    if "lock" in text.lower().replace("block", "") or "another process" in text:
-        process = re.search(r"PID (\d+)", text)
-        holder = f"process {process[1]}" if process else "another process"
-        return LogError(f"{path} is locked by {holder}. Wait for it to end or stop it, or use another log.")
-    if "not a valid DuckDB" in text:
-        return LogError(f"{path} is not a simengine log. Name a .duckdb file that `simengine run` wrote.")
-    if "version" in text:
-        return LogError(f"{path} was written by a newer DuckDB. Upgrade simengine and duckdb.")
-    return LogError(f"Cannot open {path}: {_first_line(error)}. Check its permissions, or restore a copy.")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().splitlines()[0].rstrip(".")
+        except (
+            duckdb.IOException,
+            duckdb.FatalException,
+            duckdb.SerializationException,
+            duckdb.TransactionException,
+        ) as error:
+            raise trouble(self.path, error) from None
+        except RuntimeError as error:
+            # DuckDB wraps a Ctrl-C that comes during a query.
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise

@@ -1,0 +1,142 @@
+"""One process's hold on one log: as its writer, as a reader, or through a snapshot while another writes."""
+
+import os
+import platform
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from simengine.errors import LogError
+from simengine.log.beacon import Beacon, Note, read_note
+from simengine.log.files import Connection, Locked, open_to_read, open_to_write
+from simengine.log.snapshot import Snapshot, wal_path
+
+CHECKPOINT_BYTES = 16 << 20
+STUDY_WAITS_S = 15.0
+"""For readers to let go."""
+OTHERS_WAIT_S = 2.0
+"""Long enough for a writer that is just starting or ending."""
+SNAPSHOT_WAITS_S = 60.0
+_POLL_S = 0.03
+
+
+class Attachment:
+    def __init__(self, connection: Connection, note: Note | None = None, copy: Snapshot | None = None):
+        self.connection = connection
+        self.users = 0
+        self._note, self._copy = note, copy
+
+    def note(self) -> Note | None:
+        """From whoever is writing the log."""
+        return self._note
+
+    def close(self) -> None:
+        self.connection.close()
+        if self._copy:
+            self._copy.close()
+
+
+class WriterAttachment(Attachment):
+    def __init__(self, path: Path, study: bool, status: Callable[[], dict[str, Any]]) -> None:
+        deadline = time.monotonic() + (STUDY_WAITS_S if study else OTHERS_WAIT_S)
+        while True:
+            try:
+                super().__init__(open_to_write(path))
+                break
+            except Locked as locked:
+                if (note := _holder(path, locked)) and note.study:
+                    raise being_written(path, note) from None
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(_POLL_S)
+        self._wal = wal_path(path.resolve())
+        self._beacon = Beacon(path.resolve(), study, status)
+
+    def note(self) -> Note:
+        return self._beacon.note()
+
+    def checkpoint(self, above: int | None = None) -> None:
+        """Move the write-ahead file into the log, once it has grown."""
+        try:
+            due = self._wal.stat().st_size > (CHECKPOINT_BYTES if above is None else above)
+        except OSError:
+            return
+        if due:
+            # A reader in this process can stand in the way. The next commit tries again.
+            with self._beacon.rewriting(), suppress(duckdb.TransactionException):
+                self.connection.execute("CHECKPOINT log")
+
+    def close(self) -> None:
+        try:
+            # On a full disk the write-ahead file stays, and nothing is lost.
+            with suppress(duckdb.Error):
+                self.checkpoint(above=0)
+        finally:
+            # While the lock is still ours, so that the next writer's note is left alone.
+            self._beacon.close()
+            super().close()
+
+
+def attach_to_read(path: Path) -> Attachment:
+    started = seen = time.monotonic()
+    while True:
+        try:
+            return Attachment(open_to_read(path))
+        except Locked as locked:
+            if note := _holder(path, locked):
+                if attachment := _through_snapshot(path, note):
+                    return attachment
+                seen = time.monotonic()
+                if seen - started > SNAPSHOT_WAITS_S:
+                    raise LogError(
+                        f"{path} is being rewritten by {note.writer()}. If that is suspended, let it go on. "
+                        "Then try again."
+                    ) from None
+            elif time.monotonic() - seen > OTHERS_WAIT_S:
+                raise
+        time.sleep(_POLL_S)
+
+
+def being_written(path: Path, note: Note) -> LogError:
+    return LogError(
+        f"{path} is being written by another run: {note.writer()}. Watch it with `simengine status`, "
+        "wait for it to end, or name another log with --log."
+    )
+
+
+def _holder(path: Path, locked: Locked) -> Note | None:
+    """The note, unless it is left from a killed run and somebody else has the lock."""
+    note = read_note(path.resolve())
+    if note and locked.pid and note.host == platform.node() and note.pid != locked.pid:
+        return None
+    return note
+
+
+def _through_snapshot(path: Path, note: Note) -> Attachment | None:
+    copy = attachment = None
+    try:
+        copy = Snapshot()
+        if copy.take(path.resolve(), note):
+            attachment = Attachment(open_to_read(path, copy.path, **_modest_share()), note, copy)
+            copy.unlink()
+    except OSError as error:
+        raise LogError(
+            f"{path} is being written by {note.writer()}, and cannot be copied for reading: "
+            f"{error.strerror}. Set TMPDIR to a folder with room for it, or wait for the run to end."
+        ) from None
+    finally:
+        if copy and not attachment:
+            copy.close()
+    return attachment
+
+
+def _modest_share() -> dict[str, Any]:
+    """A heavy query must leave the run its cores and its memory."""
+    share: dict[str, Any] = {"threads": max(1, (os.cpu_count() or 1) // 4)}
+    if hasattr(os, "sysconf"):
+        share["memory_limit"] = f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') // 4}B"
+    return share
