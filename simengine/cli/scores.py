@@ -1,19 +1,35 @@
-"""A study's scores as tables in the terminal."""
+"""A study's scores as tables in the terminal. `--json` has every row that is left out here."""
 
+import textwrap
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 from simengine.cli.output import print_table, say
+from simengine.study.differences import Row
+from simengine.study.findings import findings, interval_text
 from simengine.study.results import Results
+from simengine.study.summary import label, level_name
 from simengine.text import plural
+
+_MOST_IN_FULL = 4
+"""With more conditions than this, each gets one line, and baselines show their main metric alone."""
+_MOST_DETAILS = 8
+_MOST_DIFFERENCES = 40
+_MARKS = {"better": " <", "worse": " >"}
 
 
 def print_results(results: Results) -> None:
-    summary = results.summary()
+    found = findings(results.run_list, results.endings, results.run_scores)
+    summary = found["summary"]
     for line in _caveats(summary):
         say(line)
     for scenario in dict.fromkeys(condition["scenario"] for condition in summary):
-        _print_scores([condition for condition in summary if condition["scenario"] == scenario])
+        _print_scores([one for one in summary if one["scenario"] == scenario], found["baselines"])
+    _print_differences(found["differences"])
+    _print_answers(found["answers"])
+    main = (one for condition in summary for one in _scores(condition, condition["main_metric"]).values())
+    for covers in dict.fromkeys(one["covers"] for one in main):
+        _paragraph(f"95% intervals cover {covers}.")
     problems = Counter(
         (one.status, one.reason) for one in results.endings.values() if one.status != "complete"
     )
@@ -22,9 +38,19 @@ def print_results(results: Results) -> None:
     counts = sum((Counter(condition["counts"]) for condition in summary), Counter())
     if counts:
         say("Counted: " + ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items()))
+    for warning in found["warnings"]:
+        _paragraph(f"Warning: {warning['message']}")
 
 
-def _caveats(summary: list[dict[str, Any]]) -> list[str]:
+def _paragraph(text: str, indent: str = "") -> None:
+    say(
+        textwrap.fill(
+            text, 110, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
+        )
+    )
+
+
+def _caveats(summary: Sequence[Row]) -> list[str]:
     lines = [
         "Synthetic data: these scores say nothing about real people." for one in summary if one["synthetic"]
     ]
@@ -38,25 +64,123 @@ def _caveats(summary: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _print_scores(conditions: list[dict[str, Any]]) -> None:
+def _scores(condition: Row, metric: str | None) -> dict[str, Row]:
+    """By predictor."""
+    return {
+        one["predictor"]: one
+        for one in condition["scores"]
+        if (one["metric"], one["subset"]) == (metric, "all")
+    }
+
+
+def _levels(condition: Row) -> list[str]:
+    return [
+        textwrap.shorten(level_name(one), 60) if " " in str(one) else level_name(one)
+        for one in condition["factors"].values()
+    ]
+
+
+def _print_scores(conditions: Sequence[Row], baselines: Sequence[Row]) -> None:
     scores = [score for condition in conditions for score in condition["scores"] if score["subset"] == "all"]
     present = list(dict.fromkeys(score["metric"] for score in scores))
     metrics = [metric for metric in conditions[0]["headline"] if metric in present] or present
-    factors = list(conditions[0]["factors"])
+    in_full = len(conditions) <= _MOST_IN_FULL
+    verdicts = {(row["condition_digest"], row["baseline"]): row["verdict"] for row in baselines}
     rows = []
     for condition in conditions:
         runs = f"{condition['runs'].get('complete', 0)}/{sum(condition['runs'].values())}"
-        lead = [*map(str, condition["factors"].values()), runs, condition["failed_turns"]]
-        means = {
-            (one["predictor"], one["metric"]): one["mean"]
-            for one in condition["scores"]
-            if one["subset"] == "all"
-        }
-        for predictor in dict.fromkeys(name for name, _ in means) or ["model"]:
+        lead = [*_levels(condition), runs, condition["failed_turns"]]
+        columns = [_scores(condition, metric) for metric in metrics]
+        predictors = list(dict.fromkeys(name for column in columns for name in column)) or ["model"]
+        for predictor in predictors if in_full else ["model"]:
+            verdict = verdicts.get((condition["condition_digest"], predictor))
             marked = predictor + "*" * bool(condition["uses_truth"])
-            rows.append([*lead, marked, *(means.get((predictor, metric)) for metric in metrics)])
+            rows.append(
+                [*lead, marked, *_cells(columns, predictor), verdict if verdict != "untested" else None]
+            )
             lead = [None] * len(lead)
+    if not in_full and (real := _shared_reference(conditions, metrics)):
+        rows.append([*[None] * len(lead), "real", *_cells(real, "real"), None])
+    names = [factor.removeprefix("params.") for factor in conditions[0]["factors"]]
+    header = [*names, "runs", "failed turns", "predictor", *metrics, "the model is"]
+    width = len(header) - (not any(row[-1] for row in rows))
     say()
-    names = [factor.removeprefix("params.") for factor in factors]
-    print_table([*names, "runs", "failed turns", "predictor", *metrics], rows)
+    print_table(header[:width], [row[:width] for row in rows])
     say()
+    if not in_full:
+        _print_baselines(conditions, names, verdicts)
+
+
+def _cells(columns: Sequence[dict[str, Row]], predictor: str) -> list[str | float | None]:
+    """The first metric with its interval, and the mean of each other one."""
+    found = [column.get(predictor) for column in columns]
+    return [
+        one and (interval_text(one, "mean", "") if place == 0 and one["low"] is not None else one["mean"])
+        for place, one in enumerate(found)
+    ]
+
+
+def _shared_reference(conditions: Sequence[Row], metrics: Sequence[str]) -> list[dict[str, Row]] | None:
+    """The real network's figures, if they are the same under every condition."""
+    tables = [[_scores(condition, metric) for metric in metrics] for condition in conditions]
+    real = [[column.get("real", {}).get("mean") for column in table] for table in tables]
+    return tables[0] if any(real[0]) and all(one == real[0] for one in real) else None
+
+
+def _print_baselines(
+    conditions: Sequence[Row], names: Sequence[str], verdicts: dict[tuple[str, str], str]
+) -> None:
+    columns = [_scores(condition, condition["main_metric"]) for condition in conditions]
+    predictors = list(dict.fromkeys(name for column in columns for name in column))
+    if len(predictors) < 2:
+        return
+    rows = []
+    for condition, column in zip(conditions, columns, strict=True):
+        marks = {
+            name: _MARKS.get(verdicts.get((condition["condition_digest"], name), ""), "") for name in column
+        }
+        marks["model"] = "*" * bool(condition["uses_truth"])
+        cells = [
+            f"{column[name]['mean']:.3f}{marks[name]}" if name in column else None for name in predictors
+        ]
+        rows.append([*_levels(condition), *cells])
+    metric = next(one["main_metric"] for one in conditions if one["main_metric"])
+    say(f"{metric} beside the baselines (> clearly better than the model, < clearly worse):")
+    print_table([*names, *predictors], rows)
+    say()
+
+
+def _print_differences(differences: Sequence[Row]) -> None:
+    overall = [row for row in differences if row["within"] is None and row["p"] is not None]
+    if not overall:
+        return
+    rows = [
+        [
+            row["factor"].removeprefix("params.") + " (answered by all)" * (row["subset"] == "answered"),
+            f"{level_name(row['level'])} - {level_name(row['against'])}" + "*" * row["uses_truth"],
+            row["metric"],
+            interval_text(row),
+            "<0.001" if row["p_adjusted"] < 0.001 else f"{row['p_adjusted']:.3f}",
+            row["verdict"],
+        ]
+        for row in overall[:_MOST_DIFFERENCES]
+    ]
+    say(
+        f"Paired differences, averaged over any other factors (Holm's p, for {plural(len(overall), 'test')}):"
+    )
+    print_table(["factor", "levels", "metric", "difference", "p", "verdict"], rows)
+    if len(overall) > len(rows):
+        say(f"--json has {len(overall) - len(rows):,} more.")
+    say()
+
+
+def _print_answers(answers: Sequence[Row]) -> None:
+    told = [one for one in answers if not one["answer"].startswith("One run")]
+    for overall in (one for one in told if one["within"] is None):
+        _paragraph(f"{overall['question']} {overall['answer']}")
+        same = ("factor", "metric", "subset")
+        details = [one for one in told if one["within"] and all(one[key] == overall[key] for key in same)]
+        for one in details if 1 < len(details) <= _MOST_DETAILS else ():
+            _paragraph(f"{label(one['within'])}: {one['answer']}", "  ")
+    if told:
+        say()

@@ -2,12 +2,37 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from simengine.log.records import Condition, Ending, Run, to_json
 from simengine.scoring.score import Score
 from simengine.study.spec import flatten
+
+Place = tuple[str, int]
+"""A world and a replicate."""
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs that may be pooled: one condition, with one wording and one version of its code."""
+
+    runs: list[Run]
+    factors: dict[str, Any]
+    values: dict[tuple[str, str, str], dict[Place, float]]
+    """By predictor, metric and subset."""
+
+    @property
+    def condition(self) -> Condition:
+        return self.runs[0].condition
+
+    @cached_property
+    def main_metric(self) -> str | None:
+        scored = [metric for by, metric, subset in self.values if (by, subset) == ("model", "all")]
+        return next(
+            (metric for metric in (*self.condition.scenario["headline"], *scored) if metric in scored), None
+        )
 
 
 def varying_factors(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
@@ -24,42 +49,80 @@ def varying_factors(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]
     return {name: {key: values.get(key) for key in varying} for name, values in settings.items()}
 
 
+def group_runs(runs: Sequence[Run], scores: Mapping[str, Sequence[Score]]) -> list[Group]:
+    """A condition that was edited between its runs gives one group for each `edition`."""
+    listed: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        listed[run.condition.digest].append(run)
+    factors = varying_factors([some[0].condition for some in listed.values()])
+    editions: Counter[str] = Counter()
+    groups = []
+    for some in listed.values():
+        values: dict[tuple[str, str, str], dict[Place, float]] = defaultdict(dict)
+        for run in some:
+            place = run.world, run.replicate
+            for metric, value, predictor, subset in scores.get(run.run_id, ()):
+                values[predictor, metric, subset][place] = value
+        name = some[0].condition.id
+        editions[name] += 1
+        edition = {"edition": editions[name]} if len(listed) > len(factors) else {}
+        groups.append(Group(some, factors[name] | edition, dict(values)))
+    return groups
+
+
+def estimate(values: Mapping[Place, float]) -> dict[str, Any]:
+    """`mean`, `low`, `high`, `p`, `method`, `worlds`, `runs`, and in words what the interval `covers`."""
+    # Imported here, so that a study run without scores never loads SciPy.
+    from simengine.scoring.intervals import COVERS, estimate_mean
+
+    by_world: dict[str, list[float]] = defaultdict(list)
+    for (world, _), value in values.items():
+        by_world[world].append(value)
+    found = estimate_mean(by_world)
+    return found._asdict() | {"covers": COVERS[found.method]}
+
+
 def summarise(
     runs: Sequence[Run], endings: Mapping[str, Ending], scores: Mapping[str, Sequence[Score]]
 ) -> list[dict[str, Any]]:
-    groups: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        groups[run.condition.id].append(run)
-    factors = varying_factors([group[0].condition for group in groups.values()])
-    return [_condition(group, endings, scores) | {"factors": factors[name]} for name, group in groups.items()]
+    return [describe(group, endings) for group in group_runs(runs, scores)]
 
 
-def _condition(
-    runs: Sequence[Run], endings: Mapping[str, Ending], scores: Mapping[str, Sequence[Score]]
-) -> dict[str, Any]:
-    values: dict[tuple[str, str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+def describe(group: Group, endings: Mapping[str, Ending]) -> dict[str, Any]:
+    ended, condition = [endings[run.run_id] for run in group.runs], group.condition
     counts: Counter[str] = Counter()
-    for run in runs:
-        counts.update(endings[run.run_id].counts)
-        for score in scores.get(run.run_id, ()):
-            values[score.predictor, score.metric, score.subset][run.world].append(score.value)
-    condition = runs[0].condition
+    for ending in ended:
+        counts.update(ending.counts)
+    scores = []
+    for (predictor, metric, subset), values in group.values.items():
+        scores.append({"predictor": predictor, "metric": metric, "subset": subset} | estimate(values))
+        del scores[-1]["p"]
     return {
         "condition_id": condition.id,
+        "condition_digest": condition.digest,
+        "factors": group.factors,
         "scenario": condition.scenario["name"],
         "headline": condition.scenario["headline"],
+        "main_metric": group.main_metric,
         "model": condition.model["name"],
         "model_kind": condition.model["kind"],
         "toy_model": condition.model["toy"],
         "synthetic": condition.data["synthetic"],
         "uses_truth": condition.uses_truth,
-        "runs": dict(Counter(endings[run.run_id].status for run in runs)),
-        "turns": sum(endings[run.run_id].turns for run in runs),
-        "failed_turns": sum(endings[run.run_id].failed_turns for run in runs),
+        "runs": dict(Counter(ending.status for ending in ended)),
+        "turns": sum(ending.turns for ending in ended),
+        "failed_turns": sum(ending.failed_turns for ending in ended),
         "counts": dict(counts),
-        "scores": [
-            {"predictor": predictor, "metric": metric, "subset": subset}
-            | {"mean": fmean(map(fmean, by_world.values())), "worlds": len(by_world)}
-            for (predictor, metric, subset), by_world in values.items()
-        ],
+        "scores": scores,
     }
+
+
+def label(factors: Mapping[str, Any]) -> str:
+    """Factors in a few words, such as `policy local, attributes 4`."""
+    return ", ".join(f"{key.removeprefix('params.')} {level_name(value)}" for key, value in factors.items())
+
+
+def level_name(value: Any) -> str:
+    if isinstance(value, list):
+        return "+".join(map(str, value)) or "none"
+    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,86 @@
+"""What a reader must know before quoting a score. The rules go by names, so they serve any scenario."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from simengine.study.differences import Row, better_direction
+from simengine.study.summary import label
+
+SUPERVISED = ("boosted_trees", "supervised")
+"""The names of a supervised reference."""
+WIDE_RATIO, WIDE_GAP = 1.25, 0.05
+DISTORTING_SHARE = 0.1
+"""Of the variance in how often people are chosen."""
+_ENOUGH_RUNS = 5
+_MOST_NAMED = 3
+
+_MESSAGES = {
+    "leak": "The model beats the supervised reference by a wide margin ({}). Attributes alone hardly allow "
+    "that: look for a leak, such as ids or row order in the prompts (`simengine show`), or data that the "
+    "model has memorised.",
+    "position": "Position bias distorts the structure: place in the roster explains much of who is chosen "
+    '({}), which makes false hubs. Check the result with params.roster = "per_agent".',
+    "position_noise": "The model favours the first five lines ({}). Each agent has its own roster, so this "
+    "makes no false hubs, but it adds random ties.",
+    "failed_runs": "Runs that did not complete are left out ({}). If they differ from the rest, the means "
+    "are biased. Differences use only the runs that both sides completed.",
+    "edited": "A condition was edited between its runs ({}). Its editions are not pooled. Run the study "
+    "again on all worlds to bring them to one.",
+}
+
+
+def cautions(summary: Sequence[Row], baselines: Sequence[Row]) -> list[Row]:
+    """One row for each kind: its `message`, and the digests of the `conditions` that it concerns."""
+    against = {row["condition_digest"]: row for row in baselines if row["baseline"] in SUPERVISED}
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for condition in summary:
+        name = condition["condition_digest"]
+        for kind, detail in (*_leak(condition, against.get(name)), *_position(condition), *_runs(condition)):
+            found[kind][name] = ": ".join(filter(None, [label(condition["factors"]), detail]))
+    rows = []
+    for kind, details in found.items():
+        named = list(details.values())[:_MOST_NAMED]
+        named += [f"and {len(details) - len(named)} more"] * (len(details) > len(named))
+        message = _MESSAGES[kind].format("; ".join(named))
+        rows.append({"kind": kind, "message": message, "conditions": list(details)})
+    return rows
+
+
+def _leak(condition: Row, difference: Row | None) -> Iterator[tuple[str, str]]:
+    metric = condition["main_metric"]
+    if difference is None or better_direction(metric) != "higher":
+        return
+    means = {
+        one["predictor"]: one["mean"]
+        for one in condition["scores"]
+        if (one["metric"], one["subset"]) == (metric, "all")
+    }
+    own = means.pop("model")
+    # On little data the trees may fit badly. Beating them means nothing unless the simpler ones lose too.
+    best = max(means.values())
+    noise = difference["runs"] >= _ENOUGH_RUNS and difference["worlds"] != 2 and difference["low"] <= 0
+    if own >= max(WIDE_RATIO * best, best + WIDE_GAP) and not noise:
+        yield "leak", f"{metric} {own:.3f} against {means[difference['baseline']]:.3f}"
+
+
+def _position(condition: Row) -> Iterator[tuple[str, str]]:
+    own: dict[tuple[str, str], Any] = {
+        (one["metric"], one["subset"]): one for one in condition["scores"] if one["predictor"] == "model"
+    }
+    effect, flagged = own.get(("position_effect", "all")), own.get(("position_biased", "all"))
+    early = own.get(("choice_rate", "first_five"))
+    if effect and flagged:
+        steady = effect["runs"] >= _ENOUGH_RUNS and effect["low"] > 0 and effect["mean"] >= DISTORTING_SHARE
+        if steady or flagged["mean"] >= 0.5:
+            yield "position", f"{effect['mean']:.0%} of the variance"
+    elif early and early["mean"] >= 2:
+        yield "position_noise", f"chosen {early['mean']:.1f} times as often as by chance"
+
+
+def _runs(condition: Row) -> Iterator[tuple[str, str]]:
+    total, complete = sum(condition["runs"].values()), condition["runs"].get("complete", 0)
+    if 0 < complete < total:
+        yield "failed_runs", f"{total - complete} of {total}"
+    if condition["factors"].get("edition", 1) > 1:
+        yield "edited", ""
