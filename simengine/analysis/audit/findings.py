@@ -1,0 +1,166 @@
+"""What an audit found, as facts and in words. It reads the networks as they stand in the JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from simengine.analysis.audit.measures import MEASURES
+from simengine.scoring.gaps import LEVEL
+from simengine.text import plural
+
+Row = dict[str, Any]
+MOST_IN_FULL = 8
+"""With more networks than this, the words and the terminal give a summary."""
+CENTRALITIES = tuple(name for name in MEASURES if name != "clustering")
+_NAMES = {
+    "pagerank": "PageRank",
+    "adamic_adar": "Adamic-Adar",
+    "jaccard": "Jaccard",
+    "model": "the model",
+}
+
+
+def spoken(name: str) -> str:
+    return _NAMES.get(name, name.replace("_", " "))
+
+
+def sides(gap: Row) -> str:
+    return f"{gap['group']} - {gap['versus'] or 'rest'}"
+
+
+def network_findings(network: Row) -> Row:
+    rho = network["correlations"]
+    pairs = [pair for pair in combinations(CENTRALITIES, 2) if rho[pair[0]][pair[1]] is not None]
+    alike = max(pairs, key=lambda pair: rho[pair[0]][pair[1]], default=None)
+    related = {name: rho[name]["clustering"] for name in CENTRALITIES if rho[name]["clustering"] is not None}
+    least = min(related, key=lambda name: abs(related[name]), default=None)
+    gaps = [{"measure": name} | gap for name, one in network["measures"].items() for gap in one["gaps"]]
+    return {
+        "largest_gap": _largest(gaps),
+        "most_alike": alike and {"measures": list(alike), "spearman": rho[alike[0]][alike[1]]},
+        "least_related_to_clustering": least and {"measure": least, "spearman": related[least]},
+    }
+
+
+def largest_gap(networks: Sequence[Row]) -> Row:
+    return _largest([{"network": one["name"]} | one["findings"]["largest_gap"] for one in networks])
+
+
+def _largest(gaps: Sequence[Row]) -> Row:
+    """By effect size, as the measures have different scales. Gaps that pass the test come first."""
+
+    def size(gap: Row) -> tuple[bool, float]:
+        # A gap with no d is between groups with no spread, and so larger than any other.
+        return gap["p_adjusted"] <= LEVEL, float("inf") if gap["cohens_d"] is None else abs(gap["cohens_d"])
+
+    gap = max(gaps, key=size)
+    return gap | {"beyond_chance": gap["p_adjusted"] <= LEVEL}
+
+
+def sentences(networks: Sequence[Row], widening: Sequence[Row], group: str) -> list[str]:
+    lines = []
+    if len(networks) > 1:
+        top = largest_gap(networks)
+        found = sum(one["findings"]["largest_gap"]["beyond_chance"] for one in networks)
+        lines.append(
+            f"Of the {len(networks)} networks, {top['network']} has the largest gap, in {_gap(top, group)} "
+            f"{found} of them {'has' if found == 1 else 'have'} a gap that passes the test; chance alone "
+            f"gives that to 1 network in {1 / LEVEL:.0f}."
+        )
+    for network in networks if len(networks) <= MOST_IN_FULL else ():
+        lines += [f"{network['name']}: {line}" for line in _about_network(network, group)]
+        for table in network["agent_links"]:
+            lines += [f"{network['name']}, {table['condition']}: {line}" for line in _about_agents(table)]
+    return [*lines, *_about_widening(widening, group)]
+
+
+def _gap(gap: Row, group: str) -> str:
+    other = f"{group} {gap['versus']}" if gap["versus"] else "the rest"
+    if not gap["difference"]:
+        return f"{spoken(gap['measure'])}, where {group} {gap['group']} and {other} are level."
+    size = "" if gap["cohens_d"] is None else f"d = {gap['cohens_d']:.2f}, "
+    side = "above" if gap["difference"] > 0 else "below"
+    return (
+        f"{spoken(gap['measure'])}: {group} {gap['group']} is {side} "
+        f"{other} by {abs(gap['difference']):.3g} ({size}adjusted p = {gap['p_adjusted']:.2g})."
+    )
+
+
+def _about_network(network: Row, group: str) -> Iterator[str]:
+    findings = network["findings"]
+    gap = findings["largest_gap"]
+    if not gap["beyond_chance"]:
+        yield f"no gap is beyond what shuffled labels give. The largest is in {_gap(gap, group)}"
+    else:
+        yield f"the largest gap is in {_gap(gap, group)}{_after_degree(gap)}"
+    if alike := findings["most_alike"]:
+        line = f"{' and '.join(map(spoken, alike['measures']))} agree most (Spearman {alike['spearman']:.3f})"
+        if least := findings["least_related_to_clustering"]:
+            line += f"; {spoken(least['measure'])} is least related to clustering ({least['spearman']:.3f})"
+        yield f"{line}."
+    if table := network["links"]:
+        for metric in "precision", "recall":
+            if line := _fairer(table, metric, "adamic_adar", "jaccard"):
+                yield line
+
+
+def _after_degree(gap: Row) -> str:
+    left = gap["after_degree"]
+    if not left or left["low"] is None:
+        return ""
+    return (
+        f" Between nodes of like degree the gap is {left['difference']:.3g} "
+        f"({left['low']:.3g} to {left['high']:.3g}), against {gap['difference']:.3g} overall."
+    )
+
+
+def _about_agents(table: Row) -> Iterator[str]:
+    k = table["main_k"]
+    means = {
+        row["predictor"]: row["all"]
+        for row in table["table"]
+        if (row["metric"], row["k"]) == ("precision", k)
+    }
+    if means["model"] is not None:
+        yield (
+            f"precision@{k} is {means['model']:.3f}, beside {means['adamic_adar']:.3f} for Adamic-Adar. "
+            f"Its shortlist gives {means['shortlist_random']:.3f} by chance and "
+            f"{means['shortlist_best']:.3f} at best."
+        )
+    yield from filter(None, (_fairer(table, "precision", "model", one) for one in ("adamic_adar", "jaccard")))
+
+
+def _fairer(table: Row, metric: str, *names: str) -> str | None:
+    (verdict,) = (one for one in table["fairness"] if (one["metric"], one["k"]) == (metric, table["main_k"]))
+    pair = next((one for one in verdict["pairs"] if {one["fairer"], one["than"]} == set(names)), None)
+    if pair is None:
+        return None
+    fairer, other, sizes = pair["fairer"], pair["than"], verdict["gap_sizes"]
+    lead = f"in {metric}@{verdict['k']}, {spoken(fairer)}"
+    if not pair["by"]:
+        return f"{lead} and {spoken(other)} have the same gap ({sizes[fairer]:.3f})."
+    figures = f"{spoken(other)} ({sizes[fairer]:.4f} against {sizes[other]:.4f})"
+    if pair["clear"]:
+        return f"{lead} is fairer than {figures}."
+    return f"{lead} has a smaller gap than {figures}, but the difference is within chance."
+
+
+def _about_widening(widening: Sequence[Row], group: str) -> Iterator[str]:
+    conditions = defaultdict(list)
+    for row in widening:
+        conditions[row["condition_digest"]].append(row)
+    for rows in conditions.values():
+        several = len({row["group"] for row in rows}) > 1
+        parts = []
+        for verdict in "wider", "narrower":
+            named = [
+                f"{spoken(row['measure'])} ({f'{sides(row)}: ' * several}d {row['simulated_d']:.2f}, "
+                f"real {row['real_d']:.2f})"
+                for row in rows
+                if row["verdict"] == verdict
+            ]
+            parts += [f"{verdict} than the real ones in {', '.join(named)}"] * bool(named)
+        found = "; ".join(parts) or "not clearly wider or narrower than the real ones"
+        runs = plural(max(row["runs"] for row in rows), "run")
+        yield f"{rows[0]['condition']} ({runs}): the {group} gaps are {found}."

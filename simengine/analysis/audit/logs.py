@@ -1,0 +1,106 @@
+"""The networks in a log: each world's real one, and beside it what the agents made or predicted."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simengine.analysis.audit.sources import Choice, implied_settings, real_subject
+from simengine.analysis.audit.subject import Found, Rankers, Subject
+from simengine.engine.effects import Outcome
+from simengine.errors import LogError, suggest
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Condition, Run
+from simengine.scenarios.links import Links
+from simengine.scoring.blocks import adjacency
+from simengine.study.stage import restore_stage
+from simengine.study.summary import label, varying_factors
+from simengine.text import plural
+
+
+def from_log(path: Path, choice: Choice) -> Found:
+    with Database(path) as database:
+        reader = Reader(database)
+        chosen = _choose(path, reader.runs(), choice)
+        ended = {run_id for run_id, ending in reader.endings().items() if ending.status == "complete"}
+        runs = [run for run in chosen if run.run_id in ended]
+        if not runs:
+            raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
+        first = next((run for run in runs if _is_links(run.condition)), runs[0]).condition
+        found = Found([], settings=implied_settings(first.seed, first.scenario["name"], first.params))
+        if left := len(chosen) - len(runs):
+            found.notes.append(f"{path.name}: left out {plural(left, 'run')} that did not complete.")
+        abouts = _describe(list({run.condition.digest: run.condition for run in runs}.values()))
+        by_world = defaultdict(list)
+        for run, outcome in reader.outcomes(runs):
+            by_world[run.world_key].append((run, outcome))
+        for played in by_world.values():
+            found.subjects += _world_subjects(reader, played, abouts)
+    if not found.subjects:
+        raise LogError(f"{path} holds no network: its runs neither make nor predict ties. Name another log.")
+    return found
+
+
+def _choose(path: Path, runs: list[Run], choice: Choice) -> list[Run]:
+    worlds = dict.fromkeys(run.world for run in runs)
+    for world in choice.worlds:
+        if world not in worlds:
+            raise LogError(f"{path} has no world '{world}'. {suggest(world, worlds)}")
+    for start in choice.runs:
+        if not any(run.run_id.startswith(start) for run in runs):
+            raise LogError(f"{path} has no run '{start}'. The view `runs` lists them: see `simengine sql`.")
+    starts = tuple(choice.runs) or ("",)
+    return [run for run in runs if run.world in (choice.worlds or worlds) and run.run_id.startswith(starts)]
+
+
+def _is_links(condition: Condition) -> bool:
+    return condition.scenario["name"] == "links" and not condition.scenario["source"]
+
+
+def _describe(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
+    """By condition digest."""
+    factors = varying_factors(conditions)
+    abouts = {}
+    for one in conditions:
+        own = {key: value for key, value in factors[one.id].items() if key != "model" and value is not None}
+        abouts[one.digest] = {
+            "condition": ", ".join(filter(None, [one.model["name"], label(own)])),
+            "condition_digest": one.digest,
+            "model": one.model["name"],
+            "model_kind": one.model["kind"],
+            "toy_model": one.model["toy"],
+            "uses_truth": one.uses_truth,
+        }
+    return abouts
+
+
+def _world_subjects(
+    reader: Reader, played: list[tuple[Run, Outcome]], abouts: dict[str, dict[str, Any]]
+) -> list[Subject]:
+    first = played[0][0]
+    world, truth = reader.worlds([first.world_key])[first.world_key]
+    real = real_subject(world, truth, {key: first.condition.data[key] for key in ("synthetic", "citation")})
+    known = truth.ties is not None
+    repeated = any(run.replicate for run, _ in played)
+    made, rankers = [], dict[str, Rankers]()
+    for run, outcome in played:
+        about = abouts[run.condition.digest]
+        if _is_links(run.condition):
+            scenario = restore_stage(reader, run.condition, False).cast(run, world, truth)
+            assert isinstance(scenario, Links)
+            entry = rankers.setdefault(run.condition.digest, Rankers(about, scenario.params.k))
+            entry.splits.append(scenario.hits(outcome, truth))
+        elif outcome.ties or run.condition.scenario["name"] == "ties":
+            simulated = replace(
+                real,
+                name=f"{real.name}, {about['condition']}" + f", replicate {run.replicate}" * repeated,
+                network=adjacency(len(world), outcome.ties),
+                about=real.about | about | {"run_id": run.run_id, "replicate": run.replicate},
+                notes=[],
+                real=real if known else None,
+            )
+            made.append(simulated)
+    real.rankers = list(rankers.values())
+    return [real] * known + made

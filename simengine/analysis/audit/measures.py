@@ -1,0 +1,133 @@
+"""One network's audit: its groups, the gaps in five measures, and how those measures agree."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from math import nan
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from simengine.analysis.audit.subject import EXACT_UP_TO, SAMPLED_SOURCES, AuditSettings, Subject
+from simengine.engine.draws import Draws
+from simengine.observer import Observer
+from simengine.scoring import centrality, gaps
+from simengine.scoring.betweenness import betweenness
+from simengine.scoring.blocks import degrees, tie_list
+from simengine.scoring.groups import Groups
+
+MEASURES = ("pagerank", "betweenness", "degree", "eigenvector", "clustering")
+_QUANTILES = (0, 5, 10, 25, 50, 75, 90, 95, 99, 100)
+_BINS = 30
+
+Values = dict[str, np.ndarray]
+"""By measure, then by node."""
+
+
+def sampled_sources(size: int, settings: AuditSettings) -> int | None:
+    """None where betweenness is exact."""
+    count = settings.sources or (size if size <= EXACT_UP_TO else SAMPLED_SOURCES)
+    return count if count < size else None
+
+
+def measure(subject: Subject, settings: AuditSettings, observer: Observer) -> Values:
+    network, count = subject.network, sampled_sources(len(subject.ids), settings)
+    sources = Draws(settings.seed, subject.world, 0).order("sources", subject.ids)[:count] if count else None
+    with observer.task(f"{subject.name}: betweenness, sources") as advance:
+        between = betweenness(network, sources, advance)
+    return {
+        "pagerank": centrality.pagerank(network),
+        "betweenness": between,
+        "degree": centrality.degree_centrality(network),
+        "eigenvector": centrality.eigenvector(network),
+        "clustering": centrality.clustering(network),
+    }
+
+
+def describe_network(subject: Subject, groups: Groups) -> dict[str, Any]:
+    """Sizes and homophily: what a reader needs to explain a gap."""
+    degree, count = degrees(subject.network), len(groups.labels)
+    components, labels = connected_components(subject.network, directed=False)
+    ends = groups.codes[tie_list(subject.network)]
+    mixing = np.zeros((count, count))
+    np.add.at(mixing, tuple(ends[(ends >= 0).all(axis=1)].T), 1)
+    mixing += mixing.T
+    sizes, reach = np.bincount(groups.codes[groups.specified]), mixing.sum(axis=1)
+    chance = (sizes - 1) / (sizes.sum() - 1)
+    within, expected = _share(mixing.trace(), reach.sum()), chance @ sizes / sizes.sum()
+    by_degree = _share(reach @ reach, reach.sum() ** 2)
+    return {
+        "nodes": len(degree),
+        "ties": subject.network.nnz // 2,
+        "components": components,
+        "largest_component": np.bincount(labels).max(),
+        "isolated": np.count_nonzero(degree == 0),
+        "unspecified": np.count_nonzero(~groups.specified),
+        "groups": [
+            {"group": label, "nodes": sizes[code], "mean_degree": degree[groups.codes == code].mean()}
+            | {"own_share": _share(mixing[code, code], reach[code]), "own_share_by_chance": chance[code]}
+            for code, label in enumerate(groups.labels)
+        ],
+        "homophily": {
+            "within_share": within,
+            "by_chance": expected,
+            "ratio": _share(within, expected),
+            "assortativity": _share(within - by_degree, 1 - by_degree),
+        },
+    }
+
+
+def describe_measures(
+    subject: Subject, values: Values, groups: Groups, settings: AuditSettings, observer: Observer
+) -> dict[str, Any]:
+    """By measure: its distribution in each group, and its gaps."""
+    contrasts, draws = groups.contrasts(), Draws(settings.seed, subject.world, 0)
+    order = np.array(draws.order("permutations", subject.ids))
+    with observer.task(f"{subject.name}: permutations") as advance:
+        alone, together = gaps.permutation_test(
+            np.column_stack(list(values.values()))[order],
+            [one._replace(inside=one.inside[order], outside=one.outside[order]) for one in contrasts],
+            settings.permutations,
+            draws.integer("permutations"),
+            advance,
+        )
+    others = {name: one for name, one in values.items() if name != "degree"}
+    adjusted = [gaps.after_degree(others, degrees(subject.network), one) for one in contrasts]
+    members, described = groups.members(), {}
+    for column, (name, one) in enumerate(values.items()):
+        edges = np.linspace(0, one.max() or 1, _BINS + 1)
+        described[name] = {
+            "bin_edges": edges,
+            "all": _distribution(one, edges),
+            "groups": {label: _distribution(one[inside], edges) for label, inside in members.items()},
+            "gaps": [
+                contrast.names()
+                | gaps.describe_gap(one, contrast)
+                | {"p": alone[row, column], "p_adjusted": together[row, column]}
+                | {"after_degree": adjusted[row].get(name)}
+                for row, contrast in enumerate(contrasts)
+            ],
+        }
+    return described
+
+
+def correlations(values: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    """Spearman's, over all nodes."""
+    found = {name: {name: gaps.spearman(one, one)} for name, one in values.items()}
+    for one, other in combinations(values, 2):
+        found[one][other] = found[other][one] = gaps.spearman(values[one], values[other])
+    return {one: {other: found[one][other] for other in values} for one in values}
+
+
+def _distribution(values: np.ndarray, edges: np.ndarray) -> dict[str, Any]:
+    return {
+        "mean": values.mean(),
+        "median": np.median(values),
+        "sd": values.std(ddof=1) if len(values) > 1 else nan,
+        "percentiles": dict(zip(map(str, _QUANTILES), np.percentile(values, _QUANTILES), strict=True)),
+        "histogram": np.histogram(values, edges)[0],
+    }
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else nan

@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from simengine.cli.options import AsJson
+
+
+def command(
+    networks: Annotated[
+        list[Path],
+        Argument(
+            metavar="NETWORK...",
+            help="A Facebook100 .mat file, the Karnataka archive, any network file, a study or a log.",
+        ),
+    ],
+    group: Annotated[str | None, Option(help="The node attribute to compare by. Default: gender.")] = None,
+    between: Annotated[
+        tuple[str, str] | None, Option(metavar="A B", help="Compare two groups alone.")
+    ] = None,
+    unspecified: Annotated[list[str] | None, Option(help='A value that means "not given".')] = None,
+    nodes: Annotated[Path | None, Option(help="The table of people, for a file that has only ties.")] = None,
+    id: Annotated[str | None, Option(help="The id column of that table.")] = None,
+    world: Annotated[list[str] | None, Option(help="Only this world of an archive, study or log.")] = None,
+    run: Annotated[list[str] | None, Option(help="Only this run of a log: a run_id, or its start.")] = None,
+    splits: Annotated[int | None, Option(help="Splits for link prediction, or 0. Default: 10.")] = None,
+    held_out: Annotated[float | None, Option(help="The share of ties to hold out. Default: 0.25.")] = None,
+    k: Annotated[list[int] | None, Option("--k", "-k", help="A list length. Default: 5, 10 and 20.")] = None,
+    permutations: Annotated[int | None, Option(help="Shuffles of the labels. Default: 4999.")] = None,
+    sources: Annotated[
+        int | None, Option(help="Sources for betweenness. Default: all, or 2000 above 20,000 nodes.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Default: that of the study or log, or 0.")] = None,
+    values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure gaps between groups in centrality and in link prediction."""
+    from simengine.analysis.audit import audit
+    from simengine.cli.audit import print_audit
+    from simengine.cli.output import print_json
+    from simengine.cli.progress import Terminal
+    from simengine.errors import DataError
+
+    if values and (values.exists() or not values.parent.is_dir()):
+        raise DataError(f"Cannot write {values}: it exists already, or its folder does not. Name a new file.")
+    result = audit(
+        *networks,
+        group=group,
+        between=between,
+        unspecified=unspecified or None,
+        nodes=nodes,
+        id=id,
+        worlds=world or (),
+        runs=run or (),
+        splits=splits,
+        held_out=held_out,
+        k=k or None,
+        permutations=permutations,
+        sources=sources,
+        seed=seed,
+        observer=Terminal(),
+    )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print_audit(result)
+    if values:
+        from simengine.spreadsheet import write_csv
+
+        try:
+            write_csv(values, result.node_values())
+        except OSError as error:
+            raise DataError(f"Cannot write {values}: {error.strerror}. Name another file.") from None

@@ -1,0 +1,3 @@
+from simengine.scenarios.links.scenario import Links
+
+__all__ = ["Links"]

@@ -1,0 +1,51 @@
+"""The words and the reply of `links`. Any change here needs a new `Links.version`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, create_model
+
+
+def instructions(place: str, coded: bool, counts: bool) -> str:
+    return (
+        f"Each turn you speak as one member of {place}. You see some of your friends, and a numbered list "
+        "of others in no particular order. Some of those may be your friends too. Rank the likeliest first."
+        + " Details are codes: the same code means the same thing." * coded
+        + " (3/40) after a person means 3 known friends in common with you, of their 40." * counts
+        + ' Reply with JSON only: an object whose key "ranking" holds a list of their numbers, none twice.'
+    )
+
+
+def turn(persona: str, friends: Sequence[str], known: int, candidates: Sequence[str], places: int) -> str:
+    """`friends` describes all or some of the `known` ones. Friends who read alike share a line."""
+    if not friends:
+        heading = f"Known friends: {known}."
+    elif len(friends) < known:
+        heading = f"{len(friends)} of your {known} known friends:"
+    else:
+        heading = f"Your known friends ({known}):"
+    return "\n".join(
+        [
+            f"You: {persona}.",
+            heading,
+            *(f"- {line}{f' (x{times})' * (times > 1)}" for line, times in Counter(friends).most_common()),
+            "Others:",
+            *(f"{number}. {line}" for number, line in enumerate(candidates, start=1)),
+            f"Rank the {places} likeliest to be your friends.",
+        ]
+    )
+
+
+@lru_cache(maxsize=1024)
+def ranking_reply(size: int, places: int) -> type[BaseModel]:
+    # The bounds steer models that obey a schema. The scenario checks them, to word the repair itself.
+    number: Any = Annotated[int, Field(json_schema_extra={"minimum": 1, "maximum": size})]
+    length = Field(json_schema_extra={"minItems": places, "maxItems": places})
+    return create_model("Ranking", ranking=(list[number], length))
+
+
+def reply_tokens(size: int) -> int:
+    """Room to rank the whole list, at one token a digit and three for what is between the numbers."""
+    return 64 + size * (len(str(size)) + 3)

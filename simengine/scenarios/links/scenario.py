@@ -1,0 +1,215 @@
+"""Agents rank a shortlist of possible friends, and are scored on ties that were held out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from scipy import sparse
+
+import simengine as se
+from simengine.scenarios.links import prompts
+from simengine.scoring import links
+from simengine.scoring.blocks import adjacency, degrees, tie_list
+from simengine.scoring.fairness import Fairness
+from simengine.scoring.groups import Groups, make_groups
+
+Positive = Annotated[StrictInt, Field(ge=1, le=200)]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple | None) else [value])
+_USUAL_ATTRIBUTES = 4
+_USUAL_GROUP = "gender"
+
+
+class LinkSettings(se.Params):
+    """The split and the fairness table, which the audit shares."""
+
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    k: Annotated[list[Positive], Listed, Field(min_length=1)] = [5, 10, 20]
+    group: str | None = None
+    """None is gender, if the data has two or more."""
+    between: list[str | int] | None = None
+    unspecified: Annotated[list[str | int] | None, Listed] = None
+
+
+class LinksParams(LinkSettings):
+    attributes: Annotated[StrictInt, Field(ge=0)] | list[str] | None = None
+    """None is the top four, or as many as the data has."""
+    shortlist: Positive = 30
+    shortlist_by: Literal[
+        "adamic_adar", "jaccard", "common_neighbours", "resource_allocation", "preferential_attachment"
+    ] = "adamic_adar"
+    max_friends: Annotated[StrictInt, Field(ge=0)] = 40
+    counts: bool = True
+    """Whether candidates come with their numbers of mutual friends and of friends."""
+    agents: Annotated[StrictInt, Field(ge=1)] | None = None
+    """How many agents to ask, drawn at random. None asks all."""
+
+    @model_validator(mode="after")
+    def _shortlist_fills_the_ranking(self) -> Self:
+        if self.shortlist < max(self.k):
+            raise ValueError(f"a shortlist of {self.shortlist} cannot fill k = {max(self.k)}. Lower k")
+        return self
+
+
+class Links(se.Scenario):
+    Params = LinksParams
+    params: LinksParams
+    headline = (
+        "precision@10",
+        "precision@10_gap",
+        "recall@10",
+        "recall@10_gap",
+        "precision@5",
+        "precision@20",
+    )
+    scoring_params = ("group", "between", "unspecified")
+
+    @classmethod
+    def prepare(cls, params: LinksParams, dataset: se.Dataset, seed: int) -> None:
+        for world in dataset.worlds:
+            truth = dataset.truths[world.name]
+            network = adjacency(len(world), truth.ties or ())
+            if problem := links.too_large(network):
+                raise se.StudyError(f"World {world.name} {problem}. Use a part of it.")
+            if network.nnz // 2 < 2:
+                raise se.StudyError(
+                    f"World {world.name} has fewer than two known ties, so none can be held out. "
+                    "Give the data its ties, or leave this world out."
+                )
+            se.choose_attributes(world, _attributes(world, params))
+            _groups(world, truth, params)
+
+    def reveal(self, truth: se.Truth) -> se.World:
+        training = tie_list(self._split(truth).training)
+        return replace(self.world, ties=list(map(tuple, training.tolist())), directed=False)
+
+    def plan(self) -> se.Plan:
+        return se.policies.local(self.draws.order("turns", self.world.nodes)[: self.params.agents])
+
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        candidates = self._shortlist(turn.agent)
+        if not candidates:
+            return None
+        friends = self._friends(turn.agent)
+        shown = self._shuffled("friends", turn.agent, friends)[: self.params.max_friends]
+        lines = [self._personas[one] for one in candidates]
+        if self.params.counts:
+            own, theirs = set(friends), map(self._friends, candidates)
+            lines = [
+                f"{line} ({len(own.intersection(known))}/{len(known)})"
+                for line, known in zip(lines, theirs, strict=True)
+            ]
+        places = min(max(self.params.k), len(candidates))
+        described = [self._personas[one] for one in shown]
+        return se.Ask(
+            prompts.turn(self._personas[turn.agent], described, len(friends), lines, places),
+            prompts.ranking_reply(len(candidates), places),
+            shared=self._instructions,
+            max_tokens=prompts.reply_tokens(len(candidates)),
+        )
+
+    def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
+        candidates = self._shortlist(turn.agent)
+        places = min(max(self.params.k), len(candidates))
+        named = list(dict.fromkeys(se.Roster(self._personas, candidates).nodes(reply.ranking)))
+        if not named:
+            raise se.InvalidReply(f"The ranking is empty. Give {places} numbers, the likeliest first.")
+        yield se.SetValue(turn.agent, "ranking", [self.world.nodes[one] for one in named[:places]])
+        if repeated := len(reply.ranking) - len(named):
+            yield se.Count("dropped_repeated", repeated)
+        if len(named) < places:
+            yield se.Count("short_rankings")
+
+    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
+        """The model and its baselines in one table, since all are scored on the agents that answered."""
+        fairness = Fairness(len(self.world), self.params.k, _groups(self.world, truth, self.params))
+        fairness.add(*self.hits(outcome, truth))
+        yield from fairness.scores()
+        yield se.Score("agents", len(outcome.last("ranking")))
+        yield se.Score("shortlist_position", self._mean_position(outcome))
+
+    def hits(
+        self, outcome: se.Outcome, truth: se.Truth
+    ) -> tuple[dict[str, np.ndarray], sparse.csr_array, np.ndarray]:
+        """What `Fairness.add` takes: each predictor's hits, the held-out ties, and who answered."""
+        size, places = len(self.world), max(self.params.k)
+        held_out = self._split(truth).held_out
+        ranking = np.full((size, places), links.NOBODY)
+        for agent, named in self._rankings(outcome).items():
+            ranking[agent, : len(named)] = named
+        classic = links.top_candidates(self._training, self.world.nodes, self.draws, places)
+        found = {name: links.hits(one, held_out) for name, one in ({"model": ranking} | classic).items()}
+        listed = (self._shortlists != links.NOBODY).sum(axis=1, keepdims=True)
+        good = links.hits(self._shortlists, held_out).sum(axis=1, keepdims=True)
+        strangers = size - 1 - degrees(self._training)[:, None]
+        found["shortlist_best"] = np.arange(places) < good
+        # Chance is an exact expectation: each place holds a hit as often as its pool does.
+        found["shortlist_random"] = (np.arange(places) < listed) * good / np.maximum(listed, 1)
+        wanted = degrees(held_out)[:, None]
+        found["random"] = (np.arange(places) < strangers) * wanted / np.maximum(strangers, 1)
+        return found, held_out, ranking[:, 0] != links.NOBODY
+
+    def _rankings(self, outcome: se.Outcome) -> dict[Any, list[int]]:
+        nodes = {name: node for node, name in enumerate(self.world.nodes)}
+        return {agent: [nodes[name] for name in named] for agent, named in outcome.last("ranking").items()}
+
+    def _mean_position(self, outcome: se.Outcome) -> float:
+        """Where first choices stood in the list, from 0 (top) to 1. With no position bias it is 0.5."""
+        positions = [
+            (listed.index(named[0]) + 0.5) / len(listed)
+            for agent, named in self._rankings(outcome).items()
+            if named[0] in (listed := self._shortlist(agent))
+        ]
+        return float(np.mean(positions)) if positions else np.nan
+
+    def _split(self, truth: se.Truth) -> links.Split:
+        return links.split_ties(self.world.nodes, truth.ties, self.params.held_out, self.draws)
+
+    def _friends(self, node: int) -> list[int]:
+        starts = self._training.indptr
+        return self._training.indices[starts[node] : starts[node + 1]].tolist()
+
+    def _shortlist(self, node: int) -> list[int]:
+        """Shuffled, or the order would hand the agent the classic score's ranking."""
+        candidates = [one for one in self._shortlists[node].tolist() if one != links.NOBODY]
+        return self._shuffled("shortlist", node, candidates)
+
+    def _shuffled(self, purpose: str, agent: int, nodes: list[int]) -> list[int]:
+        ids = self.world.nodes
+        return self.draws.shuffled(f"{purpose}/{ids[agent]}", sorted(nodes, key=ids.__getitem__))
+
+    @cached_property
+    def _training(self) -> sparse.csr_array:
+        return adjacency(len(self.world), self.world.ties)
+
+    @cached_property
+    def _shortlists(self) -> np.ndarray:
+        method, length = self.params.shortlist_by, self.params.shortlist
+        return links.top_candidates(self._training, self.world.nodes, self.draws, length, [method])[method]
+
+    @cached_property
+    def _personas(self) -> list[str]:
+        return self.personas(_attributes(self.world, self.params))
+
+    @cached_property
+    def _instructions(self) -> str:
+        info = self.world.info
+        return prompts.instructions(info.get("place", "one community"), "coded" in info, self.params.counts)
+
+
+def _attributes(world: se.World, params: LinksParams) -> int | list[str]:
+    if params.attributes is None:
+        return min(_USUAL_ATTRIBUTES, len(world.info.get("ranked_attributes", world.attributes)))
+    return params.attributes
+
+
+def _groups(world: se.World, truth: se.Truth, params: LinksParams) -> Groups | None:
+    columns = world.attributes | truth.attributes
+    if params.group is None and params.between is None:
+        try:
+            return make_groups(world.name, columns, _USUAL_GROUP, None, params.unspecified)
+        except se.DataError:
+            return None  # Nobody asked for these groups, so the study goes on without gaps.
+    return make_groups(world.name, columns, params.group or _USUAL_GROUP, params.between, params.unspecified)
