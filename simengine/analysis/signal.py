@@ -1,0 +1,81 @@
+"""Where and when each predictor of a signal went wrong, from the log alone."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Ending, Run
+from simengine.scenarios.signal import Signal
+from simengine.scoring.signal.network import Array
+from simengine.scoring.signal.predictors import BASELINES
+from simengine.study.stage import Stage, Trust, restore_stage
+
+
+def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> list[dict[str, Any]]:
+    """One JSON-like entry for each condition and world of the signal scenario that has complete runs.
+
+    `by_step` and `by_node` give each predictor's MSE over hidden cells, pooled over replicates, with
+    None where nothing was hidden. `traces` follow that many nodes through the first run, from the one
+    that the model did best on to the one that it did worst on.
+    """
+    with Database(log) as database:
+        reader = Reader(database)
+        endings = reader.endings()
+        groups: dict[tuple[str, str], list[Run]] = {}
+        for run in reader.runs():
+            scenario = run.condition.scenario
+            wanted = scenario["name"] == "signal" or (trust and scenario["source"])
+            if wanted and endings.get(run.run_id, Ending()).status == "complete":
+                groups.setdefault((run.condition.digest, run.world_key), []).append(run)
+        staged = [(restore_stage(reader, runs[0].condition, trust), runs) for runs in groups.values()]
+        found = [_pooled(reader, *pair, traces) for pair in staged if issubclass(pair[0].scenario, Signal)]
+    return [entry for entry in found if entry]
+
+
+def _pooled(reader: Reader, stage: Stage, runs: list[Run], traces: int) -> dict[str, Any]:
+    world, truth = reader.worlds([runs[0].world_key])[runs[0].world_key]
+    entry: dict[str, Any] = {}
+    sums: dict[str, Any] = {}
+    counts: Any = 0
+    for run, outcome in reader.outcomes(runs):
+        scenario = stage.cast(run, world, truth)
+        assert isinstance(scenario, Signal)
+        if not (cells := scenario.cells(outcome, truth)):
+            continue
+        estimates = {"model": cells.of_model(outcome)}
+        estimates |= {name: scenario.baseline(name).run(cells.readings) for name in BASELINES}
+        counts += cells.hidden.astype(int)
+        sums = {name: sums.get(name, 0) + cells.squared(values) for name, values in estimates.items()}
+        if not entry:
+            ranked = np.argsort(_mean(sums["model"], counts, 0))[: cells.hidden.any(axis=0).sum()]
+            chosen = ranked[np.linspace(0, len(ranked) - 1, min(traces, len(ranked))).astype(int)]
+            entry["times"] = scenario.series(outcome, truth)[1]
+            entry["traces"] = [
+                {"run_id": run.run_id, "node": world.nodes[node], "truth": _listed(cells.truth[:, node])}
+                | {"observed": cells.observed[:, node].tolist()}
+                | {"estimates": {name: _listed(values[:, node]) for name, values in estimates.items()}}
+                for node in chosen
+            ]
+    return entry and entry | {
+        "condition_id": runs[0].condition.id,
+        "world": world.name,
+        "runs": len(runs),
+        "quantity": world.info.get("quantity"),
+        "nodes": list(world.nodes),
+        "latitude": world.attributes.get("latitude"),
+        "longitude": world.attributes.get("longitude"),
+        "ties": [list(tie) for tie in world.ties],
+        "by_step": {name: _listed(_mean(total, counts, 1)) for name, total in sums.items()},
+        "by_node": {name: _listed(_mean(total, counts, 0)) for name, total in sums.items()},
+    }
+
+
+def _mean(total: Array, counts: Array, axis: int) -> Array:
+    return total.sum(axis) / np.where(counts.any(axis), counts.sum(axis), np.nan)
+
+
+def _listed(values: Array) -> list[float | None]:
+    return [None if value != value else value for value in values.tolist()]

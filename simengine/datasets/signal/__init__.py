@@ -1,0 +1,3 @@
+from simengine.datasets.signal.reader import SignalSource
+
+__all__ = ["SignalSource"]

@@ -1,0 +1,3 @@
+from simengine.scenarios.signal.scenario import Signal
+
+__all__ = ["Signal"]

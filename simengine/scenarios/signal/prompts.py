@@ -1,0 +1,126 @@
+"""The words of the `signal` prompts. Any change here needs a new `Signal.version`."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from statistics import fmean
+from typing import NamedTuple
+
+import simengine as se
+from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.sensors import Readings
+
+# A hint comes out of linear algebra, whose last digits differ between machines.
+_HINT_DIGITS = 5
+
+
+class Frame(NamedTuple):
+    """All that one step reveals."""
+
+    readings: Readings
+    overall: float
+    """The mean of the latest step at which any node reported."""
+    groups: dict[int, list[int]]
+    """The missing nodes that share a call, under the first of them."""
+    hints: Sequence[float] = ()
+
+
+@lru_cache(maxsize=65536)
+def spoken(value: float, digits: int) -> str:
+    """No digit before the point is rounded away."""
+    rounded = round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
+    return f"{rounded + 0.0:.15g}"
+
+
+class Prompts:
+    def __init__(self, world: se.World, params: SignalParams, order: Sequence[int]) -> None:
+        self._world, self._params = world, params
+        tied: list[set[int]] = [set() for _ in world.nodes]
+        for source, target in world.ties:
+            if source != target:
+                tied[source].add(target)
+                tied[target].add(source)
+        place = {node: at for at, node in enumerate(order)}
+        self.neighbours = [sorted(others, key=place.__getitem__) for others in tied]
+
+    @cached_property
+    def shared(self) -> str:
+        params, quantity = self._params, self._world.info.get("quantity")
+        network = f"a network that measures {quantity}" if quantity else "a network"
+        if params.nodes_per_call == 1:
+            task = f"You are a sensor in {network}. Your reading for this time step is missing. Estimate it."
+            reply = 'an object whose key "value" holds one number'
+        else:
+            task = f"Some sensors in {network} have no reading for this time step. Estimate each."
+            reply = "an object with each sensor's number as a key, and its estimate as the value"
+        notes = [
+            (params.history, "Previous values are readings or, where there was none, estimates."),
+            (params.history > 1, "The oldest is first."),
+            (params.noise, f"Readings have noise with standard deviation {spoken(params.noise, 6)}."),
+            (params.hint != "none", "The hint is a statistical method's estimate, and may be wrong."),
+        ]
+        return " ".join(
+            [task, *(note for wanted, note in notes if wanted), f"Reply with JSON only: {reply}."]
+        )
+
+    def turn(self, nodes: Sequence[int], view: se.View) -> str:
+        *earlier, (_, now) = view.history(None, "frame", last=self._params.history + 1)
+        if self._params.nodes_per_call == 1:
+            return self._describe(nodes[0], now, earlier, view)
+        blocks = [
+            f"Sensor {key}\n{self._describe(node, now, earlier, view)}" for key, node in enumerate(nodes, 1)
+        ]
+        return "\n\n".join(blocks)
+
+    def neighbour_mean(self, node: int, now: Frame) -> float:
+        heard = self._heard(node, now)
+        return fmean(heard) if heard else now.overall
+
+    def _heard(self, node: int, now: Frame) -> list[float]:
+        return [one for one in map(now.readings.__getitem__, self.neighbours[node]) if one is not None]
+
+    def _describe(self, node: int, now: Frame, earlier: list[tuple[int, Frame]], view: se.View) -> str:
+        params, heard = self._params, self._heard(node, now)
+        lines = [f"Previous: {self._previous(node, earlier, view)}"] if params.history else []
+        if (params.distances and heard) or (params.neighbour_estimates and self.neighbours[node]):
+            lines += ["Neighbours:", *self._neighbour_lines(node, now, earlier, view)]
+        else:
+            lines.append(f"Neighbours now: {self._listed(heard)}")
+        if not heard:
+            lines.append(f"Latest mean of all sensors: {spoken(now.overall, params.digits)}")
+        if now.hints:
+            lines.append(f"Hint: {spoken(now.hints[node], min(params.digits, _HINT_DIGITS))}")
+        return "\n".join(lines)
+
+    def _neighbour_lines(
+        self, node: int, now: Frame, earlier: list[tuple[int, Frame]], view: se.View
+    ) -> list[str]:
+        params, lines = self._params, []
+        others = self._nearest[node] if params.distances else dict.fromkeys(self.neighbours[node], "")
+        for other, distance in others.items():
+            reading = now.readings[other]
+            line = f"now {'missing' if reading is None else spoken(reading, params.digits)}"
+            if params.neighbour_estimates:
+                lines.append(f"- {distance}previous {self._previous(other, earlier, view)}; {line}")
+            elif reading is not None:
+                lines.append(f"- {distance}{line}")
+        return lines
+
+    def _previous(self, node: int, earlier: list[tuple[int, Frame]], view: se.View) -> str:
+        estimates = dict(view.history(node, "estimate", last=len(earlier) + 1))
+        values = [estimates.get(step, frame.readings[node]) for step, frame in earlier]
+        return self._listed([one for one in values if one is not None])
+
+    def _listed(self, values: Sequence[float]) -> str:
+        return ", ".join([spoken(one, self._params.digits) for one in values]) or "none"
+
+    @cached_property
+    def _nearest(self) -> list[dict[int, str]]:
+        """Each node's neighbours with their distance in words, the nearest first."""
+        from simengine.scoring.signal.network import network_of
+
+        network, nearest = network_of(self._world), []
+        for node, others in enumerate(self.neighbours):
+            apart = [spoken(one, 3) for one in network.kilometres(node, others).tolist()]
+            ranked = sorted(zip(others, apart, strict=True), key=lambda pair: float(pair[1]))
+            nearest.append({other: f"{distance} km: " for other, distance in ranked})
+        return nearest

@@ -1,0 +1,223 @@
+"""Sensors on a graph report step by step, and an agent stands in for each that is missing.
+
+After Qin, Yan and Kuruoglu, "LLM-based Online Prediction of Time-varying Graph Signals".
+"""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import simengine as se
+from simengine.scenarios.signal import replies
+from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.prompts import Frame, Prompts
+from simengine.scenarios.signal.sensors import Readings, Sensors
+
+if TYPE_CHECKING:
+    from simengine.scoring.signal.errors import Cells
+    from simengine.scoring.signal.predictors import Baseline
+
+
+class Signal(se.Scenario):
+    Params = SignalParams
+    params: SignalParams
+    headline = ("mse", "mae", "mse:missing", "mae:missing", "mse:filtered")
+    scoring_params = ("frequencies", "glms_step", "gsign_step")
+
+    @classmethod
+    def prepare(cls, params: SignalParams, dataset: se.Dataset, seed: int) -> None:
+        for world in dataset.worlds:
+            series = dataset.truths[world.name].series
+            if not series and not params.live:
+                raise se.StudyError(
+                    'The signal scenario needs readings. Use source = "signal" with data.path, or source = '
+                    '"field" for made-up ones, or feed them to `simengine stream`.'
+                )
+            if series and not params.live and params.warm_start >= len(series):
+                raise se.StudyError(
+                    f"warm_start = {params.warm_start} leaves none of the {len(series)} steps. Lower it."
+                )
+            if len(world) < 2 or not world.ties:
+                raise se.StudyError(f"World {world.name} has no tied sensors. Give it edges or coordinates.")
+            if params.distances and None in world.attributes.get("latitude", [None]):
+                raise se.StudyError("distances = true needs a latitude and a longitude for every station.")
+            if (params.frequencies or 0) > len(world):
+                raise se.StudyError(
+                    f"A graph of {len(world)} nodes has only as many frequencies. Ask for fewer."
+                )
+        if params.neighbour_estimates and not params.history:
+            raise se.StudyError(
+                "neighbour_estimates shows `history` steps, which is 0. Raise params.history."
+            )
+
+    def reveal(self, truth: se.Truth) -> se.World:
+        """Only what the sensors report is kept, and the plan lets it out one step at a time."""
+        self._reported = [] if self.params.live else self._read(truth.series or [])
+        return self.world
+
+    def plan(self) -> se.Plan:
+        return self._stream() if self.params.live else self._whole()
+
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        nodes = self._open(turn, view)
+        if not nodes:
+            return None
+        reply = replies.Value if self.params.nodes_per_call == 1 else replies.values_reply(len(nodes))
+        prompt = self._prompts.turn(nodes, view)
+        return se.Ask(prompt, reply, shared=self._prompts.shared, max_tokens=replies.tokens_for(len(nodes)))
+
+    def apply(self, turn: se.Turn, view: se.View, reply: Any) -> list[se.Effect]:
+        answers = zip(self._open(turn, view), vars(reply).values(), strict=True)
+        effects: list[se.Effect] = [
+            se.SetValue(node, "estimate", float(answer)) for node, answer in answers if replies.usable(answer)
+        ]
+        if not effects:
+            raise se.InvalidReply("An estimate must be a finite number, of about the size of the readings.")
+        return [*effects, se.Count("nodes_asked_again", len(effects))] if turn.kind else effects
+
+    def fallback(self, turn: se.Turn, view: se.View) -> Iterator[se.Effect]:
+        for node in self._open(turn, view):
+            if earlier := [value for _, value in view.history(node, "estimate")]:
+                value, rule = fmean(earlier), "own_mean"
+            else:
+                value, rule = self._prompts.neighbour_mean(node, view.value(None, "frame")), "neighbour_mean"
+            yield se.SetValue(node, "estimate", value)
+            yield se.SetValue(node, "fallback", rule)
+            yield se.Count(f"fallback_{rule}")
+
+    def failed_share(self, outcome: se.Outcome) -> float:
+        """Of estimates, not of turns: one turn may answer for many nodes."""
+        names = [entry.name for entry in outcome.values]
+        return names.count("fallback") / max(names.count("estimate"), 1)
+
+    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
+        if cells := self.cells(outcome, truth):
+            estimates = cells.of_model(outcome)
+            yield from cells.scores("model", estimates)
+            yield from cells.details(estimates, self.world.nodes)
+
+    def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterator[se.Score]:
+        from simengine.scoring.signal.predictors import BASELINES, FILTERS
+
+        if (cells := self.cells(outcome, truth)) and cells.hidden.any():
+            for name in BASELINES:
+                yield from cells.scores(
+                    name, self.baseline(name).run(cells.readings), filtered=name in FILTERS
+                )
+
+    def tables(self, outcome: se.Outcome, truth: se.Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        """The estimates for cells that are empty in the data, with the best baseline's beside them."""
+        series, times = self.series(outcome, truth)
+        empty = [one for one in outcome.values if one.node is not None and series[one.step][one.node] is None]
+        if not empty:
+            return {}
+        rules = {(step, node): rule for step, node, name, rule in empty if name == "fallback"}
+        kriged = self.baseline("kriging").run(self._read(series))
+        return {
+            "filled": [
+                {"step": step, "time": times[step], "node": self.world.nodes[node], "value": value}
+                | {"fallback": rules.get((step, node), ""), "kriging": float(kriged[step, node])}
+                for step, node, name, value in empty
+                if name == "estimate" and node is not None
+            ]
+        }
+
+    def series(self, outcome: se.Outcome, truth: se.Truth) -> tuple[list[Readings], list[str]]:
+        """The true values by step and node, and each step's time."""
+        if self.params.live:
+            return outcome.last("series")[None], outcome.last("times")[None]
+        series = truth.series or []
+        return series, self.world.info.get("times") or [str(step) for step in range(len(series))]
+
+    def cells(self, outcome: se.Outcome, truth: se.Truth) -> "Cells | None":
+        from simengine.scoring.signal.errors import Cells
+
+        series, _ = self.series(outcome, truth)
+        return Cells(series, self._reported or self._read(series)) if series else None
+
+    def baseline(self, name: str) -> "Baseline":
+        from simengine.scoring.signal.predictors import Baseline, FilterSettings
+
+        settings = FilterSettings(self.params.frequencies, self.params.glms_step, self.params.gsign_step)
+        return Baseline(name, self.world, settings)
+
+    def _whole(self) -> Iterator[se.Step]:
+        timeline, steps = _Timeline(self), list[se.Step]()
+        for step, readings in enumerate(self._reported):
+            steps = timeline.step(step, readings, after=steps if self.params.barrier else ())
+            yield from steps
+
+    def _stream(self) -> Generator[se.Step | se.Receive, Any, None]:
+        timeline, done = _Timeline(self), list[se.Step]()
+        series: list[Readings] = []
+        times: list[str] = []
+        while (given := (yield se.Receive())) is not None:
+            step = len(series)
+            series.append([given["readings"].get(name) for name in self.world.nodes])
+            times.append(str(given["time"]))
+            steps = timeline.step(step, self._sensors.read(step, series[step]), after=done)
+            yield from steps
+            pause = se.Pause(after=steps, step=step)
+            answer = self._answer(step, (yield pause))
+            done = [se.Reveal([se.SetValue(None, "output", (given, answer))], after=[pause], step=step)]
+            yield from done
+        # The scorer needs the hidden readings too. They enter only now, when no turn is left to see them.
+        yield se.Step([se.SetValue(None, "series", series), se.SetValue(None, "times", times)], after=done)
+
+    def _answer(self, step: int, view: se.View) -> dict[str, Any]:
+        found = {
+            name: {
+                self.world.nodes[node]: value
+                for node in range(len(self.world))
+                for when, value in view.history(node, name, last=1)
+                if when == step
+            }
+            for name in ("estimate", "fallback")
+        }
+        return {"estimates": found["estimate"], "fallbacks": list(found["fallback"])}
+
+    def _open(self, turn: se.Turn, view: se.View) -> list[int]:
+        """The turn's nodes that have no estimate for its step yet."""
+        if self.params.nodes_per_call == 1:
+            return [turn.agent]
+        group = view.value(None, "frame").groups[turn.agent]
+        return [node for node in group if turn.step not in dict(view.history(node, "estimate", last=1))]
+
+    def _read(self, series: Sequence[Readings]) -> list[Readings]:
+        return [self._sensors.read(step, values) for step, values in enumerate(series)]
+
+    @cached_property
+    def _sensors(self) -> Sensors:
+        return Sensors(self.world.nodes, self.params, self.draws)
+
+    @cached_property
+    def _order(self) -> list[int]:
+        return self.draws.order("turns", self.world.nodes)
+
+    @cached_property
+    def _prompts(self) -> Prompts:
+        return Prompts(self.world, self.params, self._order)
+
+
+class _Timeline:
+    """Turns each step's readings into its part of the plan."""
+
+    def __init__(self, scenario: Signal) -> None:
+        params = scenario.params
+        self._order, self._size = scenario._order, params.nodes_per_call
+        self._hint = None if params.hint == "none" else scenario.baseline(params.hint)
+        self._overall: float | None = None
+        self._online = se.policies.Online()
+        if params.neighbour_estimates:
+            self._online = se.policies.Online(scenario._prompts.neighbours.__getitem__)
+
+    def step(self, number: int, readings: Readings, after: Sequence[se.Step]) -> list[se.Step]:
+        if heard := [one for one in readings if one is not None]:
+            self._overall = fmean(heard)
+        # Before the first reading there is nothing to estimate from.
+        missing = [] if self._overall is None else [node for node in self._order if readings[node] is None]
+        groups = {missing[at]: missing[at : at + self._size] for at in range(0, len(missing), self._size)}
+        hints = self._hint.step(readings).tolist() if self._hint else ()
+        frame = se.SetValue(None, "frame", Frame(readings, self._overall or 0.0, groups, hints))
+        return self._online.step(number, [frame], missing, size=self._size, after=after)

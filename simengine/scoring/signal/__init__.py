@@ -1,0 +1,1 @@
+"""Causal predictors of a signal on a graph, and their errors."""

@@ -1,0 +1,3 @@
+from simengine.study.live.stream import stream
+
+__all__ = ["stream"]
