@@ -36,6 +36,7 @@ __version__: str
 from .analysis.audit import audit as audit
 from .analysis.compare import compare as compare
 from .analysis.rank import rank as rank
+from .analysis.signal import signal_errors as signal_errors
 from .datasets.source import DataPath as DataPath
 from .datasets.source import Source as Source
 from .models.protocol import Request as Request

@@ -25,23 +25,29 @@ def inert(text: str) -> str:
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - len(_CUT)] + _CUT
 
 
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Column names, with _2, _3, ... after any that is taken."""
+    taken: dict[str, None] = {}
+    for name in names:
+        choice, count = name, 1
+        while choice in taken:
+            count += 1
+            choice = f"{name}_{count}"
+        taken[choice] = None
+    return list(taken)
+
+
 def write_csv(path: str | Path, table: "pa.Table | Sequence[Mapping[str, Any]]") -> None:
     """Write an Arrow table, or rows that all have the first one's keys. Numbers keep every digit."""
     import pyarrow as pa
-
-    table = table if isinstance(table, pa.Table) else pa.Table.from_pylist(list(table))
-    write_csv_batches(path, table.schema, table.to_batches())
-
-
-def write_csv_batches(path: str | Path, schema: "pa.Schema", batches: "Iterable[pa.RecordBatch]") -> None:
-    import pyarrow as pa
     from pyarrow import csv
 
-    names = [inert(name) for name in schema.names]
+    table = table if isinstance(table, pa.Table) else pa.Table.from_pylist(list(table))
+    names = [inert(name) for name in table.column_names]
     with open(path, "wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel garbles every name that is not ASCII.
-        csv.write_csv(schema.empty_table().rename_columns(names), file)
-        for batch in batches:
+        csv.write_csv(table.slice(0, 0).rename_columns(names), file)
+        for batch in table.to_batches(1 << 17):
             guarded = pa.record_batch([_guard(column) for column in batch.columns], names)
             csv.write_csv(guarded, file, csv.WriteOptions(include_header=False))
 

@@ -1,5 +1,6 @@
 """Policies: which turns exist, and what each waits for."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from simengine.engine.effects import Effect
@@ -54,16 +55,36 @@ class Online:
     `reads(v)`. Call `step` once for each time step, and yield what it returns.
     """
 
-    def __init__(self, reads: Callable[[int], Iterable[int]] = lambda node: ()) -> None:
+    def __init__(self, reads: Callable[[int], Iterable[int]] = lambda node: (), ahead: int = 256) -> None:
         self._reads = reads
         self._input: list[Step] = []
         self._latest: dict[int, Step] = {}
+        # No node gets more than `ahead` steps in front of the slowest, which bounds what a view must track.
+        self._recent: deque[list[Turn]] = deque([[]] * ahead, maxlen=ahead)
 
-    def step(self, number: int, inputs: Iterable[Effect], nodes: Iterable[int]) -> list[Step]:
-        self._input = [Reveal(inputs, after=self._input, step=number)]
-        turns = {}
-        for node in nodes:
-            earlier = [self._latest[one] for one in (node, *self._reads(node)) if one in self._latest]
-            turns[node] = Turn(node, after=self._input + earlier, step=number)
-        self._latest.update(turns)
-        return [*self._input, *turns.values()]
+    def step(
+        self,
+        number: int,
+        inputs: Iterable[Effect],
+        nodes: Iterable[int],
+        *,
+        size: int = 1,
+        after: Sequence[Step] = (),
+    ) -> list[Step]:
+        """With `size`, that many nodes share a chain of as many turns, under the first node's name.
+
+        The first turn asks for them all, and each later one for any that are still open.
+        """
+        self._input = [Reveal(inputs, after=[*self._input, *self._recent[0], *after], step=number)]
+        listed, turns = list(nodes), list[Turn]()
+        latest: dict[int, Step] = {}
+        for start in range(0, len(listed), size):
+            group = listed[start : start + size]
+            read = [one for node in group for one in (node, *self._reads(node))]
+            earlier = dict.fromkeys(self._latest[one] for one in read if one in self._latest)
+            kinds = ["", *(f"again{count}" for count in range(1, len(group)))]
+            turns += sequential(group[:1], after=[*self._input, *earlier], step=number, kinds=kinds)
+            latest |= dict.fromkeys(group, turns[-1])
+        self._latest |= latest
+        self._recent.append(turns)
+        return [*self._input, *turns]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, Protocol
@@ -42,18 +42,24 @@ class _Live:
 
 
 class Scheduler:
-    """Keeps up to `width` turns in flight, those with the longest chain behind them first.
+    """Keeps up to `width()` turns in flight, those with the longest chain behind them first.
 
     Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, a
     run's first real call goes alone, and fills the provider's cache for the rest.
     """
 
-    def __init__(self, jobs: Iterable[Job], width: int, *, warm: bool = True) -> None:
+    def __init__(
+        self,
+        jobs: Iterable[Job],
+        width: Callable[[], int],
+        *,
+        warm: bool = True,
+        on_stop: Callable[[BaseException], None] = lambda error: None,
+    ) -> None:
         self._pending = deque(sorted(jobs, key=lambda job: -job.depth))
         self._width = width
         self._warm = warm
-        # Spare runs let chains take it in turns. At width 1 there are none, so one prefix stays cached.
-        self._most_open = 2 * width - 1
+        self._on_stop = on_stop
         self._open = self._workers = self._starting = 0
         self._live: set[_Live] = set()
         self._ready: list[tuple[int, int, Turn, _Live]] = []
@@ -83,9 +89,11 @@ class Scheduler:
 
     def stop(self, error: BaseException) -> None:
         """Start no more turns."""
-        self.error = self.error or error
-        for task in self._listeners:
-            task.cancel()
+        if self.error is None:
+            self.error = error
+            for task in self._listeners:
+                task.cancel()
+            self._on_stop(error)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -102,11 +110,12 @@ class Scheduler:
             self._idle.set()
 
     def _can_open(self) -> bool:
-        return bool(self._pending) and self._open < self._most_open
+        # Spare runs let chains take it in turns. At width 1 there are none, so one prefix stays cached.
+        return bool(self._pending) and self._open < 2 * self._width() - 1
 
     def _hire(self) -> None:
         """Start one more worker if there is work for it. It hires the next in its turn."""
-        if not self._starting and self._workers < self._width and (self._ready or self._can_open()):
+        if not self._starting and self._workers < self._width() and (self._ready or self._can_open()):
             self._workers += 1
             self._starting += 1
             self._spawn(self._work())
@@ -115,7 +124,7 @@ class Scheduler:
         self._starting -= 1
         ready, taken = self._ready, 0
         try:
-            while self.error is None:
+            while self.error is None and self._workers <= self._width():
                 if self._can_open() and (not ready or self._pending[0].depth > -ready[0][0]):
                     await self._open_next()
                     continue

@@ -19,10 +19,14 @@ def sample_of(run: Run) -> int:
     return int(digest([condition.model["identity"], condition.seed, run.world, run.replicate])[:15], 16)
 
 
+def logged_samples(database: Database) -> set[int]:
+    return {sample for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts WHERE settled")}
+
+
 class ReplyCache:
     def __init__(self, database: Database, read: Read) -> None:
         self._read = read
-        self._logged = {sample for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts")}
+        self._logged = logged_samples(database)
         self._open: dict[int, asyncio.Future[Replies]] = {}
         self._users: Counter[int] = Counter()
 

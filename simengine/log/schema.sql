@@ -86,11 +86,14 @@ CREATE TABLE store.attempts (
     received_at TIMESTAMP
 );
 
--- Money set aside for calls that are not in store.attempts. The last row of a session stands.
-CREATE TABLE store.reserves (session BIGINT, position BIGINT, usd DOUBLE);
+-- In USD: the most that can have been spent on this log, and the part that went on calls of unknown
+-- fate. The last row stands.
+CREATE TABLE store.reserves (position BIGINT, ceiling DOUBLE, unlogged DOUBLE);
 
--- What happened to each provider batch, in order.
-CREATE TABLE store.batches (batch VARCHAR, position BIGINT, identity VARCHAR, state VARCHAR, facts JSON);
+-- Provider batches. States: an `item` for each key, `uploaded`, `submitted`, a `result` for each key, `closed`.
+CREATE TABLE store.batches (
+    batch VARCHAR, identity VARCHAR, state VARCHAR, key BLOB, facts VARCHAR USING COMPRESSION zstd
+);
 
 -- `basis` is a digest of all that the scores were worked out from.
 CREATE TABLE store.scores (
@@ -119,11 +122,11 @@ SELECT
     u.call_id, u.used_by AS run_id, u.turn, u.attempt, u.retry,
     u.head || p.text || u.tail AS messages,
     u.response, u.status, u.problem,
-    if(u.reused, 0, u.input_tokens) AS input_tokens,
-    if(u.reused, 0, u.cached_tokens) AS cached_tokens,
-    if(u.reused, 0, u.cache_write_tokens) AS cache_write_tokens,
-    if(u.reused, 0, u.output_tokens) AS output_tokens,
-    if(u.reused, 0, u.cost_usd) AS cost_usd,
+    CASE WHEN u.reused THEN 0 ELSE u.input_tokens END AS input_tokens,
+    CASE WHEN u.reused THEN 0 ELSE u.cached_tokens END AS cached_tokens,
+    CASE WHEN u.reused THEN 0 ELSE u.cache_write_tokens END AS cache_write_tokens,
+    CASE WHEN u.reused THEN 0 ELSE u.output_tokens END AS output_tokens,
+    CASE WHEN u.reused THEN 0 ELSE u.cost_usd END AS cost_usd,
     u.latency_s::DOUBLE AS latency_s, u.reused, u.finish, u.reasoning, u.http_status,
     u.served AS served_model, u.fingerprint, s.text AS request, u.received_at
 FROM uses u

@@ -96,6 +96,6 @@ class Caller:
                 del self._replies[request.key]
             landed.set()
 
-    def _fault(self, request: Request, response: Response) -> None:
+    def _fault(self, request: Request, response: Response, status: str) -> None:
         if self._line:
-            self._line.record(request, response, response.finish, None)
+            self._line.record(request, response, status, None)

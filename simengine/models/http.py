@@ -1,58 +1,94 @@
 """One try at an OpenAI-compatible endpoint."""
 
-import time
+import asyncio
+import sys
+from contextlib import suppress
+from time import monotonic
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import orjson
+from yarl import URL
 
 from simengine.errors import ModelError
+from simengine.models.answers import Interpreter
+from simengine.models.bodies import Bodies
 from simengine.models.protocol import Fault, Request, Response
-from simengine.models.settings import ModelSettings
+from simengine.models.settings import is_this_machine
+
+_PATIENCE_S = 120
+_SECONDS_PER_TOKEN = 0.05
 
 
 class HttpModel:
-    def __init__(self, settings: ModelSettings, url: str, key: str | None, extra: dict | None = None) -> None:
-        self._settings, self._url = settings, f"{url}/chat/completions"
-        self._headers = {"Content-Type": "application/json"} | (
-            {"Authorization": f"Bearer {key}"} if key else {}
-        )
+    def __init__(
+        self, url: str, key: str | None, bodies: Bodies, interpreter: Interpreter, timeout_s: float | None
+    ) -> None:
+        self._url = URL(f"{url}/chat/completions")
+        self._key, self._bodies, self._interpreter, self._timeout_s = key, bodies, interpreter, timeout_s
         self._session: aiohttp.ClientSession | None = None
 
     async def complete(self, request: Request) -> Response:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(total=self._settings.timeout_s or 600),
-            )
-        sampling = self._settings.sampling
-        schema = {"name": "reply", "strict": True, "schema": request.schema.json}
-        body = {"model": self._settings.name, "max_tokens": min(request.max_tokens, 16000)}
-        body |= {"response_format": {"type": "json_schema", "json_schema": schema}}
-        sent = orjson.dumps(body | sampling.pop("extra", {}) | sampling)
-        data = b'{"messages":' + request.prompt.json() + b"," + sent[1:]
-        start = time.monotonic()
-        try:
-            async with self._session.post(self._url, data=data, headers=self._headers) as reply:
-                raw = await reply.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Fault(Response(repr(error), "error")) from None
-        if reply.status in (408, 409, 429) or reply.status >= 500:
-            raise Fault(Response(raw.decode(errors="replace"), "error", http_status=reply.status))
-        if reply.status != 200:
-            raise ModelError(f"The endpoint answered {reply.status}: {raw.decode(errors='replace')}")
-        answer = orjson.loads(raw)
-        choice, usage = answer["choices"][0], answer.get("usage") or {}
-        return Response(
-            choice["message"]["content"] or "",
-            choice["finish_reason"],
-            answer.get("model"),
-            input_tokens=usage.get("prompt_tokens"),
-            cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens", 0),
-            output_tokens=usage.get("completion_tokens"),
-            latency_s=time.monotonic() - start,
-            sent=sent.decode(),
+        session = self._session or self._open()
+        edition = self._bodies.edition
+        data, sent = self._bodies.body(request)
+        # The deadline covers the whole try: keep-alive padding would reset a read time-out for ever.
+        deadline = self._timeout_s or (_PATIENCE_S + _SECONDS_PER_TOKEN * request.token_limit) * min(
+            1 + request.retry, 3
         )
+        start = monotonic()
+        try:
+            async with (
+                asyncio.timeout(deadline),
+                session.post(self._url, data=data, allow_redirects=False) as reply,
+            ):
+                raw = await reply.read()
+        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            raise self._fault(error, Response("", latency_s=monotonic() - start, sent=sent)) from None
+        response = Response(
+            "", latency_s=monotonic() - start, http_status=reply.status, sent=sent, headers=reply.headers
+        )
+        return self._interpreter.read(request, edition, raw, response)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+
+    def _open(self) -> aiohttp.ClientSession:
+        _allow_more_sockets()
+        host = self._url.host or ""
+        headers = {"Content-Type": "application/json", "User-Agent": "simengine"}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=headers | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+            proxy=None if is_this_machine(host) or proxy_bypass(host) else getproxies().get(self._url.scheme),
+        )
+        return self._session
+
+    def _fault(self, error: Exception, response: Response) -> Fault:
+        # Only the error's kind is kept where its text could quote the request, and so the key.
+        response.text = (
+            str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+        )
+        if isinstance(error, aiohttp.ClientSSLError):
+            stop = ModelError(f"{response.text}. Check model.base_url, and this machine's certificates.")
+            return Fault("rejected", response, stop=stop)
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return Fault("unreachable", response)
+        if isinstance(error, TimeoutError):
+            response.text = f"no complete answer within {response.latency_s:.0f} s"
+            return Fault("timeout", response, maybe_billed=True)
+        return Fault("connection_lost", response, maybe_billed=True)
+
+
+def _allow_more_sockets() -> None:
+    """The usual limit of 256 or 1,024 open files is below what a wide study needs."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_000 if hard == resource.RLIM_INFINITY else min(hard, 10_000)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

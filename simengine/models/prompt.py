@@ -13,6 +13,7 @@ from simengine.engine.ask import Ask
 
 _SYSTEM = b'[{"role":"system","content":"'
 _THEN_USER = b'"},{"role":"user","content":'
+_WRAPPING = 29
 
 
 class Part:
@@ -48,6 +49,15 @@ class Prompt(NamedTuple):
     def repaired(self, reply: str, complaint: str) -> "Prompt":
         more = dumps([{"role": "assistant", "content": reply}, {"role": "user", "content": complaint}])
         return Prompt(self.head, self.part, self.tail[:-1] + b"," + more[1:])
+
+    @property
+    def size(self) -> int:
+        """In bytes, less the least JSON that can stand around messages."""
+        return len(self.head) + len(self.part.json) + len(self.tail) - _WRAPPING
+
+    @property
+    def opens_with_part(self) -> bool:
+        return self.head is _SYSTEM
 
     def json(self) -> bytes:
         return b"".join((self.head, self.part.json, self.tail))

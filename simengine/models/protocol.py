@@ -1,11 +1,12 @@
 """What passes between the layers of a call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import orjson
 
+from simengine.errors import SimengineError
 from simengine.models.prompt import Prompt
 from simengine.models.schema import ReplySchema
 
@@ -16,7 +17,7 @@ class Response:
 
     text: str
     finish: str = "stop"
-    """`stop`, `length`, `refusal` or `content_filter`; or `error` for a try that brought no reply."""
+    """`stop`, `length`, `refusal` or `content_filter`; or `error` for a try that brought no usable reply."""
     served: str | None = None
     """The model that answered, in the provider's words."""
     fingerprint: str | None = None
@@ -30,6 +31,7 @@ class Response:
     http_status: int | None = None
     sent: str | None = None
     """The request's JSON body, less its messages."""
+    headers: Mapping[str, str] | None = None
 
 
 @dataclass(slots=True)
@@ -39,11 +41,16 @@ class Request:
     prompt: Prompt
     schema: ReplySchema
     max_tokens: int
+    """Room for the longest valid reply."""
     attempt: int
     """0, then 1 and up for repairs."""
-    note_fault: Callable[["Request", Response], object]
-    """Logs a try that brought no usable reply."""
+    note_fault: Callable[["Request", Response, str], object]
+    """Logs a try that brought no usable reply, with its status."""
     retry: int = 0
+    under_way: bool = False
+    """This try has left the gate, and may be billed."""
+    token_limit: int = 0
+    """The limit on output that this try is sent with."""
 
     @property
     def messages(self) -> list[dict[str, Any]]:
@@ -51,16 +58,27 @@ class Request:
 
 
 class Model(Protocol):
-    async def complete(self, request: Request) -> Response:
-        """Raise Fault for what may pass, RunError for what ends one run, ModelError for what ends all."""
+    async def complete(self, request: Request) -> Response: ...
 
     async def close(self) -> None: ...
 
 
 class Fault(Exception):
-    """A try that failed in a way that may pass."""
+    """A try that brought no usable reply. It may pass, unless it carries a reason to stop."""
 
-    def __init__(self, response: Response, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        status: str,
+        response: Response,
+        *,
+        stop: SimengineError | None = None,
+        retry_after: float | None = None,
+        maybe_billed: bool = False,
+    ) -> None:
         super().__init__(response.text)
+        response.finish = "error"
+        self.status = status
         self.response = response
+        self.stop = stop
         self.retry_after = retry_after
+        self.maybe_billed = maybe_billed

@@ -1,33 +1,64 @@
-"""Trying again after what may pass."""
+"""Trying again after what may pass. Every try is logged, and none of them ever settles a turn."""
 
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+from collections.abc import Callable
 
-from simengine.errors import ModelError
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
+
+from simengine.errors import RunError
+from simengine.models.gate import Gate
 from simengine.models.protocol import Fault, Model, Request, Response
+
+MOST_TRIES = 12
+"""For one call, counting only tries between which other calls got answers. An outage is the gate's to end."""
+_THE_GATE_WAITS = ("rate_limited", "adapted")
+_BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
 
 
 class Retrying:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, gate: Gate, token_limit: Callable[[Request], int]) -> None:
+        self._model, self._gate, self._token_limit = model, gate, token_limit
 
     async def complete(self, request: Request) -> Response:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Fault),
-            wait=wait_random_exponential(0.25, 10),
-            stop=stop_after_attempt(6),
-            reraise=True,
-        )
         try:
-            return await retrying(self._try, request)
+            return await self._try(request)
         except Fault as fault:
-            raise ModelError(f"The endpoint keeps failing: {fault}. Run again to resume.") from None
+            first = fault
+        # Setting up tenacity costs as much as the rest of a call, so only calls that failed pay for it.
+        return await self._retry(request, first)
+
+    async def _retry(self, request: Request, first: Fault) -> Response:
+        own_failures, answers = 0, self._gate.answers
+
+        def wait(state: RetryCallState) -> float:
+            return 0 if fault.status in _THE_GATE_WAITS else _BACKOFF(state)
+
+        fault = first
+        async for attempt in AsyncRetrying(
+            sleep=self._gate.rest, wait=wait, retry=retry_if_exception_type(Fault)
+        ):
+            with attempt:
+                if attempt.retry_state.attempt_number == 1:
+                    raise first
+                try:
+                    return await self._try(request)
+                except Fault as latest:
+                    fault = latest
+                own_failures += fault.status not in _THE_GATE_WAITS and answers != self._gate.answers
+                answers = self._gate.answers
+                if own_failures >= MOST_TRIES:
+                    break
+                raise fault
+        raise RunError(f"one call failed {MOST_TRIES} times while others passed ({fault.status}). Run again.")
 
     async def _try(self, request: Request) -> Response:
+        request.token_limit, request.under_way = self._token_limit(request), False
         try:
             return await self._model.complete(request)
         except Fault as fault:
-            request.note_fault(request, fault.response)
+            request.note_fault(request, fault.response, fault.status)
             request.retry += 1
+            if fault.stop:
+                raise fault.stop from None
             raise
 
     async def close(self) -> None:

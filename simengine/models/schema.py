@@ -20,6 +20,7 @@ class ReplySchema:
         source = reply.model_json_schema()
         self.json = _plain(source, source.get("$defs", {}), 0)
         self.digest = digest([self.json, list(self.json.get("properties", ()))]).encode()
+        self.size = len(str(self.json))
         self.validate = reply.__pydantic_validator__.validate_json
 
 

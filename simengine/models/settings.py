@@ -2,16 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from simengine.errors import StudyError
 from simengine.settings import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 OPENAI_URL = "https://api.openai.com/v1"
 
+Api = Literal[
+    "generic", "openai", "azure", "anthropic", "gemini", "openrouter", "vllm", "llama.cpp", "ollama"
+]
 Positive = Annotated[float, Field(gt=0)]
 Dollars = Annotated[float, Field(ge=0)]
 
@@ -44,6 +48,11 @@ class ModelSettings(Settings):
     timeout_s: Positive | None = None
     context_window: Annotated[int, Field(ge=64)] | None = None
     price: Price | None = None
+    batch: bool = False
+    api: Api | None = None
+    """Which kind of server this is, where the address does not tell."""
+
+    _default_url: str = OPENAI_URL
 
     @field_validator("name")
     @classmethod
@@ -54,10 +63,40 @@ class ModelSettings(Settings):
                 return str(file)
         return name
 
+    # These two raise StudyError themselves, because the usual message would quote a pasted key.
     @field_validator("base_url")
     @classmethod
     def _plain_address(cls, url: str | None) -> str | None:
-        return url and clean_url(url)
+        return None if url is None else clean_url(url, "model.base_url")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not (name.isidentifier() and (name.isupper() or len(name) < 24)):
+            raise StudyError(
+                "model.api_key_env must be the name of an environment variable, not the key itself."
+            )
+        return name
+
+    @field_validator("extra")
+    @classmethod
+    def _leaves_the_call_to_us(cls, extra: dict[str, Any]) -> dict[str, Any]:
+        if taken := extra.keys() & {"messages", "model", "stream", "n", "api_key"}:
+            raise StudyError(f"model.extra cannot set '{min(taken)}', which simengine manages. Remove it.")
+        return extra
+
+    def with_default_url(self, openai_base_url: str | None) -> Self:
+        """The settings, once they know what OPENAI_BASE_URL says."""
+        copy = self.model_copy()
+        if openai_base_url:
+            copy._default_url = clean_url(openai_base_url, "OPENAI_BASE_URL")
+        return copy
+
+    @property
+    def key_variable(self) -> str | None:
+        """OPENAI_API_KEY goes to OpenAI or to OPENAI_BASE_URL, and nowhere else."""
+        openai = self.endpoint in (OPENAI_URL, self._default_url)
+        return self.api_key_env or ("OPENAI_API_KEY" if openai else None)
 
     @property
     def embedded(self) -> bool:
@@ -70,7 +109,7 @@ class ModelSettings(Settings):
 
     @property
     def endpoint(self) -> str:
-        return self.base_url or clean_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+        return self.base_url or self._default_url
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -79,12 +118,19 @@ class ModelSettings(Settings):
         return self.model_dump(include=names, exclude_defaults=True)
 
 
-def clean_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("write an address such as http://127.0.0.1:8000/v1")
-    if parts.username or parts.query:
-        raise ValueError("the address must hold no password or query; pass a key through api_key_env")
-    return (
-        f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
-    )
+def clean_url(url: str, key: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise StudyError(f"{key} is not a web address. Write one such as http://127.0.0.1:8000/v1.")
+    if "@" in parts.netloc or parts.query:
+        raise StudyError(f"{key} must hold no password or query. Pass a key through model.api_key_env.")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def is_this_machine(host: str) -> bool:
+    return host in ("localhost", "::1") or host.startswith("127.")

@@ -1,6 +1,6 @@
 """The class that every scenario extends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from simengine.agents.roster import Roster, choose_attributes
@@ -76,12 +76,26 @@ class Scenario:
         """Effects for a turn whose repairs ran out. The turn still counts as failed."""
         return ()
 
+    def failed_share(self, outcome: Outcome) -> float:
+        """What the study's `max_failed_share` is held against."""
+        return len(outcome.failures) / max(outcome.turns, 1)
+
     def score(self, outcome: Outcome, truth: Truth) -> Iterable[Score]:
         return ()
 
     def baselines(self, outcome: Outcome, truth: Truth, dataset: Dataset) -> Iterable[Score]:
         """Scores of simpler predictors. `dataset` has every world of the condition, to fit on."""
         return ()
+
+    def score_answered(
+        self, outcome: Outcome, truth: Truth, silent: frozenset[int | None]
+    ) -> Iterable[Score]:
+        """Scores on the subset `answered`: without the agents that failed under this model or a rival."""
+        return ()
+
+    def tables(self, outcome: Outcome, truth: Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        """Rows for the user, by name. Each table is written to a CSV file beside the log after a run."""
+        return {}
 
     def personas(self, attributes: int | Sequence[str]) -> list[str]:
         """Each node in plain words."""

@@ -120,7 +120,8 @@ class _Resolver:
     def _choose(self, settings: Any, reference: Any) -> ModelChoice:
         name = settings.model_dump_json(), id(reference) if callable(reference) else 0
         if name not in self._choices:
-            choice = choose_model(settings, reference, self._observer)
+            folders = [self._study.folder, self._study.workspace, Path.cwd()]
+            choice = choose_model(settings, reference, folders, self._observer)
             for other in self._choices.values():
                 if other.identity == choice.identity and (other.name, other.script) != (
                     choice.name,
@@ -130,6 +131,11 @@ class _Resolver:
                         f"The models {other.name} and {choice.name} have the same identity, and would share "
                         "their replies. Give each its own model.id."
                     )
+            if self._design.budget_usd is not None and choice.kind == "endpoint" and not choice.tariff:
+                raise StudyError(
+                    f"budget_usd needs the price of {choice.name}, which is not known. Add it to [model], "
+                    "in USD per million tokens: price = { input = 0.15, output = 0.6 }."
+                )
             self._choices[name] = choice
             if choice.document()["toy"]:
                 self._note(f"{choice.name} is a tiny model: it shows the machinery, and predicts nothing.")

@@ -118,7 +118,7 @@ class RunJob:
         status, reason = "complete", None
         if not self._play.finished or isinstance(error, RunError):
             status, reason = "incomplete", str(error or "") or "interrupted"
-        elif failed > self.run.condition.max_failed_share * outcome.turns:
+        elif self._scenario.failed_share(outcome) > self.run.condition.max_failed_share:
             status, reason = "failed", f"{failed} of {outcome.turns} turns had no valid reply"
         try:
             ending = Ending(status, reason, outcome_digest(outcome), outcome.turns, failed, outcome.counts)

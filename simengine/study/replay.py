@@ -38,7 +38,7 @@ class Replay:
             self._observer.notice(f"Replaying {plural(older, 'run')} of an older scenario version by place.")
         jobs = [RunJob(run, self, self._endings[run.run_id].turns, 0) for run in self._runs]
         with self._observer.watch(self.tally):
-            await Scheduler(jobs, 1, warm=False).run()
+            await Scheduler(jobs, lambda: 1, warm=False).run()
 
     def cast(self, run: Run) -> Scenario:
         return self._stages[run.condition.digest].cast(run, *self._worlds[run.world_key])

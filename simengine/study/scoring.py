@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
+from sys import intern
 from typing import Any
-
-import orjson
 
 import simengine
 from simengine.digests import digest
@@ -15,6 +14,7 @@ from simengine.log.records import Ending, Run
 from simengine.observer import Observer
 from simengine.scoring.score import Score
 from simengine.settings import parse_settings
+from simengine.study.answered import silent_agents
 from simengine.study.plugins import blame
 from simengine.study.stage import Stage, Trust, UntrustedCode, restore_stage
 
@@ -25,9 +25,16 @@ ScoreRow = tuple[str, str, list[Score]]
 
 def stored_scores(reader: Reader) -> tuple[Scores, dict[str, str]]:
     """The scores in the log, and what each run's were worked out from."""
-    rows = reader.database.rows("SELECT run_id, basis, to_json(scores) FROM store.scores")
-    scores = {run_id: [Score(**one) for one in orjson.loads(listed)] for run_id, _, listed in rows}
-    return scores, {run_id: basis for run_id, basis, _ in rows}
+    table = reader.database.table("SELECT run_id, basis, scores FROM store.scores")
+    scores = {}
+    for row in range(len(table)):
+        # A large study has a million scores under a few hundred names.
+        metrics, values, predictors, subsets = (
+            one.to_pylist() for one in table["scores"][row].values.flatten()
+        )
+        named = map(intern, metrics), values, map(intern, predictors), map(intern, subsets)
+        scores[table["run_id"][row].as_py()] = list(map(Score, *named))
+    return scores, dict(zip(scores, table["basis"].to_pylist(), strict=True))
 
 
 def score_runs(
@@ -47,6 +54,7 @@ def score_runs(
     stored, bases = stored_scores(reader)
     complete = [run for run in runs if endings.get(run.run_id, Ending()).status == "complete"]
     scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
+    silent = silent_agents(reader, runs)
     rows: list[ScoreRow] = []
     with observer.task("Scoring") as advance:
         for all_runs in _by_condition(runs):
@@ -56,7 +64,7 @@ def score_runs(
                 [simengine.__version__, condition.digest, sorted({run.world_key for run in all_runs})]
             )
             basis = {
-                run.run_id: f"{shared}/{endings[run.run_id].digest}"
+                run.run_id: digest([shared, endings[run.run_id].digest, _listed(silent.get(run.run_id))])
                 for run in all_runs
                 if endings.get(run.run_id, Ending()).status == "complete"
             }
@@ -74,7 +82,7 @@ def score_runs(
                 if params or any(run.run_id not in scores for run in due):
                     raise
                 continue
-            for run, fresh in _score(reader, _with_params(stage, params), due, all_runs):
+            for run, fresh in _score(reader, _with_params(stage, params), due, all_runs, silent):
                 scores[run.run_id] = fresh
                 rows.append((run.run_id, basis[run.run_id], fresh))
                 advance(len(rows), len(complete))
@@ -83,6 +91,10 @@ def score_runs(
 
 def store_scores(database: Database, rows: list[ScoreRow]) -> None:
     database.write({"scores": rows}, forget={"scores": [row[0] for row in rows]})
+
+
+def _listed(agents: frozenset[int | None] | None) -> list[str] | None:
+    return None if agents is None else sorted(map(str, agents))
 
 
 def _by_condition(runs: Sequence[Run]) -> list[list[Run]]:
@@ -104,7 +116,11 @@ def _with_params(stage: Stage, changes: Mapping[str, Any] | None) -> Stage:
 
 
 def _score(
-    reader: Reader, stage: Stage, due: list[Run], all_runs: list[Run]
+    reader: Reader,
+    stage: Stage,
+    due: list[Run],
+    all_runs: list[Run],
+    silent: Mapping[str, frozenset[int | None]],
 ) -> Iterator[tuple[Run, list[Score]]]:
     dataset = reader.dataset(all_runs)
     worlds = reader.worlds([run.world_key for run in due])
@@ -113,7 +129,13 @@ def _score(
         try:
             scenario = stage.cast(run, world, truth)
             found = [*scenario.score(outcome, truth), *scenario.baselines(outcome, truth, dataset)]
-            kept = [Score(metric, float(value), by, on) for metric, value, by, on in found if isfinite(value)]
+            if run.run_id in silent:
+                found += scenario.score_answered(outcome, truth, silent[run.run_id])
+            kept = [
+                Score(intern(metric), float(value), intern(by), intern(on))
+                for metric, value, by, on in found
+                if isfinite(value)
+            ]
         except Exception as error:
             raise blame(error, f"while scoring world {run.world}") from error
         yield run, kept

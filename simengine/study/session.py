@@ -1,14 +1,15 @@
 """Playing a study's runs against its models, into its log."""
 
 import asyncio
-from collections.abc import Awaitable
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.steps import Step
 from simengine.engine.view import View
-from simengine.errors import StudyError
+from simengine.errors import ModelError, StudyError
 from simengine.log.reader import Reader
 from simengine.log.records import Ending, Run, outcome_row, to_json
 from simengine.log.replies import ReplyCache, sample_of
@@ -32,35 +33,57 @@ class Session:
         self._endings = standing(design, reader)
         self._writer = Writer(reader.database)
         self._cache = ReplyCache(reader.database, self._writer.read)
-        self._lanes = Lanes(design, observer)
+        self._lanes = Lanes(design, reader.database, self._writer)
+        self._served = dict(
+            reader.database.rows(
+                "SELECT identity, arg_max(served, call_id) FROM store.attempts "
+                "WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY identity"
+            )
+        )
+        self._schedulers: list[Scheduler] = []
+        self._error: BaseException | None = None
 
     async def play(self) -> None:
         runs = self._design.runs if self._live else still_to_play(self._design, self._endings)
         self._count_ended({run.run_id for run in runs})
         jobs = make_jobs(runs, self)
-        schedulers = [
-            Scheduler([job for job in jobs if self._lanes.of(job.run) is lane], lane.width)
-            for lane in self._lanes.all
+        lanes = self._lanes
+        self._schedulers = [
+            Scheduler(
+                [job for job in jobs if lanes.of(job.run) is lane],
+                lane.width,
+                warm=lane.warm,
+                on_stop=self._stop,
+            )
+            for lane in dict.fromkeys(lanes.of(run) for run in runs)
         ]
-
-        async def run(scheduler: Scheduler) -> None:
-            try:
-                await scheduler.run()
-            except Exception as error:
-                for other in schedulers:
-                    other.stop(error)
-                raise
-
+        self.tally.started = time.time()
+        reporting = asyncio.create_task(self._report_waiting())
         try:
             with self._observer.watch(self.tally):
-                errors = await asyncio.gather(*map(run, schedulers), return_exceptions=True)
+                ends = await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True)
         finally:
+            reporting.cancel()
+            self.tally.waiting = {}
             try:
-                await self._writer.close()
+                await lanes.close()
             finally:
-                await self._lanes.close()
-        for error in filter(None, errors):
+                await self._writer.close()
+        for error in filter(None, [self._error, *ends]):
             raise error
+
+    def _stop(self, error: BaseException) -> None:
+        """The first error anywhere stops every model, and is the one that the user is told."""
+        if self._error is None:
+            self._error = error
+            for scheduler in self._schedulers:
+                scheduler.stop(error)
+            self._lanes.halt(error)
+
+    async def _report_waiting(self) -> None:
+        while True:
+            await asyncio.sleep(0.25)
+            self.tally.waiting = self._lanes.waiting()
 
     def _count_ended(self, to_play: set[str]) -> None:
         ended = [ending for run_id, ending in self._endings.items() if run_id not in to_play]
@@ -75,7 +98,10 @@ class Session:
     async def caller(self, run: Run) -> Caller:
         condition, sample = run.condition, sample_of(run)
         origin = (sample, run.run_id, condition.model["identity"])
-        line = _Line(self._lanes.model(run), self._writer, self.tally, origin)
+        pinned = self._design.models[condition.id].settings.id is not None
+        line = _Line(
+            lambda: self._lanes.model(run), self._writer, self.tally, origin, None if pinned else self._served
+        )
         return Caller(key_stem(run), condition.repairs, await self._cache.open(sample), line)
 
     async def channel(self, run: Run) -> Channel:
@@ -97,12 +123,36 @@ class Session:
 
 
 class _Line:
-    def __init__(self, model: Model, writer: Writer, tally: Tally, origin: tuple[int, str, str]) -> None:
-        self._writer, self._tally, self._origin = writer, tally, origin
-        self._model = model
+    def __init__(
+        self,
+        model: Callable[[], Model],
+        writer: Writer,
+        tally: Tally,
+        origin: tuple[int, str, str],
+        served: dict[str, str] | None,
+    ) -> None:
+        """`served` has, by identity, the model that must answer. None accepts any."""
+        self._model, self._writer, self._tally, self._origin, self._served = (
+            model,
+            writer,
+            tally,
+            origin,
+            served,
+        )
 
-    def complete(self, request: Request) -> Awaitable[Response]:
-        return self._model.complete(request)
+    async def complete(self, request: Request) -> Response:
+        response = await self._model().complete(request)
+        identity = self._origin[2]
+        if self._served is not None and response.served:
+            expected = self._served.setdefault(identity, response.served)
+            if response.served != expected:
+                response.finish = "error"
+                self.record(request, response, "other_model", None)
+                raise ModelError(
+                    f"The log has replies from {expected}, but {response.served} now answers. To keep "
+                    f'them apart, use another log. To pool them knowingly, set model.id = "{identity}".'
+                )
+        return response
 
     def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
         tally = self._tally

@@ -61,10 +61,12 @@ class Study:
         return cls(values, path.absolute().parent, path.stem)
 
     @property
+    def workspace(self) -> Path:
+        return self.folder.parent if self.folder.name == "scenarios" else self.folder
+
+    @property
     def default_log(self) -> Path:
-        """In the workspace's cache folder: beside `scenarios/` if the study is there, else beside it."""
-        workspace = self.folder.parent if self.folder.name == "scenarios" else self.folder
-        return workspace / "cache" / f"{self.name}.duckdb"
+        return self.workspace / "cache" / f"{self.name}.duckdb"
 
     def override(self, changes: Mapping[str, Any]) -> "Study":
         """With these values by dotted key. Setting a swept key takes it out of the sweep."""
@@ -104,6 +106,9 @@ class Study:
         if not isinstance(sweep, dict):
             raise StudyError("[sweep] must be a table with lines such as params.attributes = [2, 4].")
         return flatten(sweep)
+
+
+StudyLike = str | Path | Mapping[str, Any] | Study
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:

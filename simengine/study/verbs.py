@@ -15,14 +15,15 @@ from simengine.study.design import resolve
 from simengine.study.enrol import enrol
 from simengine.study.job import Channel
 from simengine.study.loop import wait_for
+from simengine.study.outputs import write_outputs
+from simengine.study.preflight import preflight
 from simengine.study.replay import Replay
 from simengine.study.results import Results
 from simengine.study.scoring import Scores, score_runs, store_scores
 from simengine.study.session import Session
-from simengine.study.spec import Study
+from simengine.study.spec import Study, StudyLike
 from simengine.study.stage import Trust
 
-StudyLike = str | Path | Mapping[str, Any] | Study
 _QUIET = Observer()
 
 
@@ -46,8 +47,10 @@ async def run_async(
     with Database(log or loaded.default_log, write=True, create=True) as database:
         database.status = lambda: asdict(tally)
         reader = Reader(database)
+        await preflight(design, database, observer, yes=yes)
         enrol(design, reader, observer)
         await Session(design, reader, observer, tally, live).play()
+        write_outputs(reader, design, observer)
         scores, fresh = score_runs(reader, design.runs, observer, stages=design.stages) if score else ({}, [])
         store_scores(database, fresh)
         return _results(reader, design.runs, scores, tally)

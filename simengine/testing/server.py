@@ -5,7 +5,7 @@ import inspect
 import re
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from hashlib import sha256
 from random import Random
@@ -20,13 +20,14 @@ from simengine.models.example import example
 class Chat:
     """One request, as a responder sees it."""
 
-    def __init__(self, body: dict[str, Any], headers: dict[str, str]) -> None:
-        self.body, self.headers = body, headers
-        self.messages: list[dict[str, str]] = body["messages"]
+    def __init__(self, body: dict[str, Any], headers: Mapping[str, str], transport: Any = None) -> None:
+        self.body, self.headers, self.transport = body, headers, transport
+        self.messages: list[dict[str, Any]] = body["messages"]
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(message["content"] for message in self.messages)
+        contents = [message["content"] for message in self.messages]
+        return "\n".join(one if isinstance(one, str) else one[0]["text"] for one in contents)
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -103,7 +104,7 @@ class FakeServer:
         await web.SockSite(self._runner, self._socket, backlog=4096).start()
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
-        chat = Chat(orjson.loads(await request.read()), dict(request.headers))
+        chat = Chat(orjson.loads(await request.read()), request.headers, request.transport)
         self.count += 1
         if self._keep:
             self.chats.append(chat)

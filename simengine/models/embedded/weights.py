@@ -49,8 +49,26 @@ def checksum(weights: Path) -> str:
         with weights.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    state = weights.stat()
-    return _remembered([str(weights.resolve()), state.st_size, str(state.st_mtime_ns)], work_out)
+    return _remembered(["checksum", _state(weights)], work_out)
+
+
+def trained_window(weights: Path) -> int:
+    def work_out() -> str:
+        from gguf import GGUFReader
+
+        try:
+            fields = GGUFReader(weights).fields
+            return str(fields[f"{fields['general.architecture'].contents()}.context_length"].contents())
+        except (ValueError, KeyError, IndexError):
+            raise ModelError(
+                f"{weights} is damaged, or is not a language model. Download it again."
+            ) from None
+
+    return int(_remembered(["window", _state(weights)], work_out))
+
+
+def _state(file: Path) -> str:
+    return f"{file.resolve()} {file.stat().st_size} {file.stat().st_mtime_ns}"
 
 
 def _remembered(question: object, work_out: Callable[[], str], holds: Callable[[str], bool] = bool) -> str:

@@ -1,0 +1,242 @@
+"""What an endpoint's answer means: a reply, a fault that may pass, or a reason to stop."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import orjson
+
+from simengine.errors import ModelError, SimengineError
+from simengine.models.bodies import Bodies
+from simengine.models.prices import Tariff
+from simengine.models.protocol import Fault, Request, Response
+from simengine.models.settings import ModelSettings
+from simengine.models.tokens import DIGITS_IN_GROUPS, estimate_tokens
+from simengine.text import one_line
+
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_hard_limit|insufficient.credit", re.I
+)
+_TOO_LONG = re.compile(
+    r"context.(length|size|window)|(prompt|input) is too long|maximum model length"
+    r"|exceeds the maximum number of tok",
+    re.I,
+)
+_WINDOW = re.compile(r'(?:maximum context length is|"n_ctx":|maximum model length of) ?(\d+)')
+_FILTERED = re.compile(r"content_filter|content.policy|moderation|flagged", re.I)
+_FINISHES = {
+    "length": "length",
+    "max_tokens": "length",
+    "content_filter": "content_filter",
+    "refusal": "refusal",
+}
+_LONGEST_WAIT = 900
+_LONGEST_ERROR = 2000
+
+
+class Interpreter:
+    def __init__(
+        self, settings: ModelSettings, bodies: Bodies, tariff: Tariff | None, key: str | None
+    ) -> None:
+        self._settings, self._bodies, self._tariff = settings, bodies, tariff
+        # Servers echo keys in errors. A very short one is a placeholder, and may be part of any word.
+        self._key = key.encode() if key and len(key) >= 8 else None
+
+    def read(self, request: Request, edition: int, raw: bytes, response: Response) -> Response:
+        """Fill in `response`, which has the HTTP facts, from the body. Raise Fault if it holds no reply."""
+        raw = self.redact(raw)
+        body = _parse(raw)
+        if response.http_status == 200 and isinstance(body, dict):
+            self._read_usage(body, response)
+            if _read_choice(body, response):
+                return self._checked(request, response)
+        response.text = raw[:_LONGEST_ERROR].decode(errors="replace").strip()
+        return self._unanswered(request, edition, _error_in(body), response)
+
+    def redact(self, raw: bytes) -> bytes:
+        return raw.replace(self._key, b"[key removed]") if self._key else raw
+
+    def _read_usage(self, body: dict[str, Any], response: Response) -> None:
+        usage = _table(body.get("usage"))
+        details = _table(usage.get("prompt_tokens_details"))
+        response.served, response.fingerprint = (
+            _text(body.get("model")),
+            _text(body.get("system_fingerprint")),
+        )
+        tokens_in = response.input_tokens = _count(usage.get("prompt_tokens")) or None
+        tokens_out = response.output_tokens = _count(usage.get("completion_tokens"))
+        if tokens_in is None or tokens_out is None:
+            return
+        # Some endpoints count hidden reasoning in the total alone, and bill it as output.
+        response.output_tokens = max(tokens_out, (_count(usage.get("total_tokens")) or 0) - tokens_in)
+        response.cached_tokens = min(_count(details.get("cached_tokens")) or 0, tokens_in)
+        response.cache_write_tokens = _count(details.get("cache_write_tokens")) or 0
+        if self._tariff:
+            response.cost_usd = self._tariff.cost(
+                tokens_in, response.output_tokens, response.cached_tokens, response.cache_write_tokens
+            )
+
+    def _checked(self, request: Request, response: Response) -> Response:
+        if response.finish == "length" and (
+            response.reasoning or not response.text or "<think>" in response.text
+        ):
+            self._bodies.learn_that_it_thinks()
+        counted = response.input_tokens
+        if counted and counted * 6 < request.prompt.size:
+            expected = estimate_tokens(request.prompt, DIGITS_IN_GROUPS)
+            at_a_window = counted >= 1020 and (counted + 4).bit_length() != (counted - 5).bit_length()
+            if expected > 512 and counted < expected * (0.75 if at_a_window else 0.6):
+                stop = ModelError(
+                    f"{self._settings.label} read only {counted:,} tokens of a prompt of about "
+                    f"{expected:,}: the server cut it. Give the server a longer window (for Ollama, "
+                    "OLLAMA_CONTEXT_LENGTH), or show fewer attributes, and run again."
+                )
+                raise Fault("prompt_cut", response, stop=stop)
+        return response
+
+    def _unanswered(
+        self, request: Request, edition: int, error: dict[str, Any], response: Response
+    ) -> Response:
+        status, text, headers = response.http_status or 0, response.text, response.headers or {}
+        if status == 200:
+            # Once generation has begun, a failure can only arrive in the body.
+            status = code if isinstance(code := error.get("code"), int) and 400 <= code < 600 else 200
+        if status == 402 or (status in (200, 400, 403, 429) and error and _NO_CREDIT.search(text)):
+            raise self._final(response, error, "Add credit or raise the account's limit, and run again.")
+        if status in (400, 403) and _FILTERED.search(text):
+            response.finish = "content_filter"
+            return response
+        if status == 429:
+            raise self._limited(request, error, response)
+        advice = headers.get("x-should-retry")
+        if advice == "true" or (advice != "false" and (status in (200, 408, 409) or status >= 500)):
+            name = "bad_body" if status == 200 and not error else "server_error"
+            raise Fault(
+                "overloaded" if status in (503, 529) else name,
+                response,
+                retry_after=_retry_after(headers),
+                maybe_billed=response.http_status == 200 or status in (502, 504, 524),
+            )
+        if status in (400, 413, 422):
+            raise self._refused(request, edition, error, response)
+        remedies = {
+            401: self._key_remedy(),
+            403: self._key_remedy(),
+            404: "Check model.name and model.base_url.",
+        }
+        raise self._final(response, error, remedies.get(status, "Check model.base_url, and run again."))
+
+    def _limited(self, request: Request, error: dict[str, Any], response: Response) -> Fault:
+        wait = _retry_after(response.headers or {})
+        if "request too large" in response.text.lower():
+            remedy = (
+                "One call is above the limit on tokens a minute. Raise the limit, or shorten the prompts."
+            )
+            return self._final(response, error, remedy)
+        if wait is None and self._bodies.dialect.bare_429_is_final:
+            return self._final(response, error, "Raise the account's spending cap, and run again.")
+        if wait and wait > _LONGEST_WAIT:
+            return self._final(
+                response, error, f"Run again in {wait / 60:.0f} minutes, when the quota is back."
+            )
+        return Fault("rate_limited", response, retry_after=wait)
+
+    def _refused(self, request: Request, edition: int, error: dict[str, Any], response: Response) -> Fault:
+        bodies, text = self._bodies, response.text
+        if edition != bodies.edition:
+            return Fault("adapted", response)
+        if response.http_status == 413 or _TOO_LONG.search(text):
+            if (window := _WINDOW.search(text)) and bodies.learn_window(int(window[1])):
+                return Fault("adapted", response)
+            return Fault("too_long", response, stop=bodies.too_long(request, _words(response, error)))
+        if chosen := [name for name in bodies.objected_to(text) if name != "max_tokens"]:
+            return self._final(response, error, f"Change or remove {', '.join(chosen)} in [model].")
+        if bodies.adapt(text, request.token_limit):
+            return Fault("adapted", response)
+        remedy = self._key_remedy() if re.search("api.key", text, re.I) else "Check the [model] table."
+        return self._final(response, error, remedy)
+
+    def _key_remedy(self) -> str:
+        name = self._settings.key_variable
+        if name is None:
+            return (
+                "Put the endpoint's key in an environment variable or .env, and name it in model.api_key_env."
+            )
+        return f"Check the key in {name}, and that it may use this model."
+
+    def _final(self, response: Response, error: dict[str, Any], remedy: str) -> Fault:
+        stop: SimengineError = ModelError(
+            f"The endpoint of {self._settings.label} answered {response.http_status}: "
+            f'"{_words(response, error)}" {remedy}'
+        )
+        return Fault("rejected", response, stop=stop)
+
+
+def _read_choice(body: dict[str, Any], response: Response) -> bool:
+    choices = body.get("choices")
+    choice = _table(choices[0]) if isinstance(choices, list) and choices else {}
+    finish, message = choice.get("finish_reason"), choice.get("message")
+    if body.get("error") or choice.get("error") or finish in ("error", "abort"):
+        return False
+    if not isinstance(message, dict) and finish != "content_filter":
+        return False
+    message = _table(message)
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(_text(_table(block).get("text")) or "" for block in content)
+    response.text = _text(content) or ""
+    response.reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
+    response.finish = _FINISHES.get(finish, "stop") if isinstance(finish, str) else "stop"
+    if refusal := _text(message.get("refusal")):
+        response.text, response.finish = refusal, "refusal"
+    return True
+
+
+def _parse(raw: bytes) -> Any:
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        # Half a surrogate pair or a broken byte is no reason to throw a paid reply away.
+        lenient = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
+        return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", lenient))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _error_in(body: Any) -> dict[str, Any]:
+    body = _table(body[0] if isinstance(body, list) and body else body)
+    choices = body.get("choices")
+    inner = _table(choices[0]).get("error") if isinstance(choices, list) and choices else None
+    error = body.get("error") or inner or (body if "message" in body or "detail" in body else {})
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _words(response: Response, error: dict[str, Any]) -> str:
+    return one_line(str(error.get("message") or error.get("detail") or response.text))[:400]
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d*)?", value := headers.get(name, "").strip()):
+            return float(value) / per_second
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None

@@ -1,0 +1,128 @@
+"""A hard cap on spending. A call is sent only once the most that it could cost is set aside on disk."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from simengine.errors import ModelError
+from simengine.models.prices import Tariff
+from simengine.models.protocol import Fault, Model, Request, Response
+
+_CALLS_PER_BLOCK = 32
+_MOST_OF_THE_BUDGET_PER_BLOCK = 0.01
+_TEMPLATE_TOKENS = 64
+
+Save = Callable[[float, float], Awaitable[None]]
+"""Commits the most that can have been spent, and the part of it that went on calls of unknown fate."""
+
+
+class Budget:
+    def __init__(
+        self, cap: float | None, logged: float, unlogged: float, prepaid: dict[bytes, float], save: Save
+    ) -> None:
+        """`prepaid` is what is set aside, by key, for calls in batches that are still with the provider."""
+        self._cap, self._save = cap, save
+        self._spent, self._unlogged = logged + unlogged, unlogged
+        self._prepaid = prepaid
+        self._held, self._holders = sum(prepaid.values()), 0
+        self._ceiling = 0.0
+        self._saved: asyncio.Future[None] | None = None
+        self._queue: deque[tuple[asyncio.Future[None], float]] = deque()
+        self._error: BaseException | None = None
+
+    async def reserve(self, key: bytes, most: float) -> float:
+        """Set aside `most`, or what was set aside earlier for this key. Returns the amount."""
+        if key in self._prepaid:
+            self._holders += 1
+            return self._prepaid.pop(key)
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append((turn, most))
+        self._grant()
+        await turn
+        if self._cap is not None:
+            if self._spent + self._held > self._ceiling:
+                block = min(_CALLS_PER_BLOCK * most, _MOST_OF_THE_BUDGET_PER_BLOCK * self._cap)
+                self._ceiling = max(
+                    min(self._spent + self._held + block, self._cap), self._spent + self._held
+                )
+                self._saved = asyncio.ensure_future(self._save(self._ceiling, self._unlogged))
+            if self._saved:
+                await self._saved
+        return most
+
+    def settle(self, reserved: float, cost: float | None) -> None:
+        """A cost of None is a call of unknown fate, and counts as all that it could have cost."""
+        self._held -= reserved
+        self._holders -= 1
+        self._spent += reserved if cost is None else cost
+        self._unlogged += reserved if cost is None else 0
+        self._grant()
+
+    def halt(self, error: BaseException) -> None:
+        self._error = self._error or error
+        self._grant()
+
+    async def close(self) -> None:
+        """Give back what was set aside and not used."""
+        if self._spent or self._held or self._ceiling:
+            await self._save(self._spent + max(self._held, 0), self._unlogged)
+
+    def _grant(self) -> None:
+        while self._queue:
+            turn, most = self._queue[0]
+            fits = self._cap is None or not most or self._spent + self._held + most <= self._cap
+            if not (fits or self._error or turn.done()):
+                if self._holders:
+                    return  # Calls in flight will cost less than was set aside for them.
+                self._error = self._exhausted(most)
+            self._queue.popleft()
+            if turn.done():
+                continue
+            if self._error:
+                turn.set_exception(self._error)
+            else:
+                self._held += most
+                self._holders += 1
+                turn.set_result(None)
+
+    def _exhausted(self, most: float) -> ModelError:
+        unknown = (
+            f", of which ${self._unlogged:,.4f} for calls of unknown fate" if self._unlogged > 5e-5 else ""
+        )
+        return ModelError(
+            f"The budget of ${self._cap:,g} is used up: ${self._spent + self._held:,.4f} is spent{unknown}, "
+            f"and the next call could cost ${most:,.4f}. Raise budget_usd and run again to resume."
+        )
+
+
+def most_cost(tariff: Tariff, request: Request) -> float:
+    """No tokenizer makes more than a token of a byte, so this holds whatever the model."""
+    return tariff.most(request.prompt.size + request.schema.size + _TEMPLATE_TOKENS, request.token_limit)
+
+
+class Metered:
+    def __init__(self, model: Model, budget: Budget, tariff: Tariff) -> None:
+        self._model, self._budget, self._tariff = model, budget, tariff
+        self._stretch = 1.0
+
+    async def complete(self, request: Request) -> Response:
+        most = most_cost(self._tariff, request)
+        reserved = await self._budget.reserve(request.key, most * self._stretch)
+        try:
+            response = await self._model.complete(request)
+        except Fault as fault:
+            cost = fault.response.cost_usd
+            self._budget.settle(reserved, cost if fault.maybe_billed else cost or 0)
+            raise
+        except BaseException:
+            # A call that was dropped on its way is never settled, so what was set aside for it stays spent.
+            if not request.under_way:
+                self._budget.settle(reserved, 0)
+            raise
+        if response.cost_usd and response.cost_usd > most * self._stretch:
+            self._stretch = response.cost_usd / most  # The endpoint bills for more than it was asked.
+        self._budget.settle(reserved, response.cost_usd)
+        return response
+
+    async def close(self) -> None:
+        await self._model.close()

@@ -1,0 +1,166 @@
+"""One gate for each endpoint and model, shared by all runs: it decides when each call may go."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from time import monotonic
+
+from simengine.errors import ModelError
+from simengine.models.pace import Pace
+from simengine.models.protocol import Fault, Model, Request, Response
+from simengine.models.width import Width
+from simengine.text import one_line
+
+OUTAGE_S = 120.0
+"""With no answer for this long, the study stops."""
+FIRST_CONTACT_S = 8.0
+"""The same, for an address at which nothing has ever listened."""
+_FAULTS_BEFORE_PROBING = 8
+_SECONDS_BETWEEN_PROBES = 1.0
+
+
+class Gate:
+    """Calls wait in one queue, and one timer lets them out, so waiting costs no CPU."""
+
+    def __init__(self, label: str, rpm: float | None, tpm: float | None, concurrency: int | None) -> None:
+        self.answers = 0
+        self._label = label
+        self._pace, self._width = Pace(rpm, tpm), Width(concurrency)
+        self._queue: deque[tuple[asyncio.Future[None], Request]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+        self._in_flight = self._faults_in_a_row = 0
+        self._failing_since: float | None = None
+        self._alone = True
+        """One call at a time: at first, so that a bad set-up costs one request, and during an outage."""
+        self._halted = asyncio.Event()
+        self._error: BaseException | None = None
+
+    def width(self) -> int:
+        """How many turns to have under way: enough to keep the gate busy while replies are committed."""
+        return min(2 * self._width.limit, self._width.most)
+
+    def waiting_for(self) -> str:
+        now, pace = monotonic(), self._pace
+        if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING:
+            return f"the endpoint to recover ({self._faults_in_a_row} tries have failed in a row)"
+        if now < pace.paused_until:
+            return f"a pause that the endpoint asked for ({pace.paused_until - now:.0f} s more)"
+        if self._queue and now < pace.next_at:
+            return f"the rate limit: {pace.describe()}"
+        return f"replies to {self._in_flight} calls" if self._in_flight else ""
+
+    def halt(self, error: BaseException) -> None:
+        """Nothing more is sent. Calls in flight may still land."""
+        self._error = self._error or error
+        self._halted.set()
+        self._let_out()
+
+    async def rest(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._halted.wait(), seconds)
+
+    async def send(self, model: Model, request: Request) -> Response:
+        if self._error or self._queue or not self._admit(request):
+            await self._wait(request)
+        request.under_way = True
+        sent_at, sent_in_round = monotonic(), self._width.round
+        try:
+            response = await model.complete(request)
+            self._note_answer(request, response, sent_in_round)
+            return response
+        except Fault as fault:
+            self._note_fault(fault, sent_at, sent_in_round)
+            raise
+        except Exception as error:
+            self._error = self._error or error
+            raise
+        finally:
+            self._in_flight -= 1
+            if self._queue:
+                self._let_out()
+
+    async def _wait(self, request: Request) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append((turn, request))
+        self._let_out()
+        await turn
+        if self._error:
+            raise self._error
+
+    def _admit(self, request: Request) -> bool:
+        now = monotonic()
+        if self._in_flight >= (1 if self._alone else self._width.limit) or now < self._pace.next_at:
+            return False
+        self._in_flight += 1
+        self._pace.sent(now, request.prompt.size, request.token_limit)
+        return True
+
+    def _let_out(self) -> None:
+        while self._queue:
+            turn, request = self._queue[0]
+            if not (turn.done() or self._error or self._admit(request)):
+                break
+            self._queue.popleft()
+            if not turn.done():
+                turn.set_result(None)
+        if (
+            self._queue
+            and self._timer is None
+            and self._in_flight < (1 if self._alone else self._width.limit)
+        ):
+            self._timer = asyncio.get_running_loop().call_later(self._pace.next_at - monotonic(), self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        self._let_out()
+
+    def _note_answer(self, request: Request, response: Response, sent_in_round: int) -> None:
+        self.answers += 1
+        self._alone, self._faults_in_a_row, self._failing_since = False, 0, None
+        used = (response.input_tokens or 0) + (response.output_tokens or 0)
+        self._pace.answered(monotonic(), response.headers, request.prompt.size, request.token_limit, used)
+        self._width.note(sent_in_round, self._in_flight, response.latency_s)
+
+    def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:
+        now = monotonic()
+        if fault.stop or fault.status == "adapted":
+            if isinstance(fault.stop, ModelError):
+                self.halt(fault.stop)
+            return
+        if fault.status == "rate_limited":
+            self._pace.refused(now, sent_at, fault.response.headers, fault.retry_after)
+        else:
+            self._faults_in_a_row += 1
+            self._pace.pause(now + min(fault.retry_after or 0, OUTAGE_S))
+            if fault.status in ("overloaded", "timeout"):
+                self._width.note(sent_in_round, self._in_flight, None)
+            if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING and self._in_flight == 1:
+                self._alone = True
+                self._pace.pause(now + _SECONDS_BETWEEN_PROBES)
+        if self._failing_since is None:
+            self._failing_since = now + (fault.retry_after or 0)
+        never_reached = fault.status == "unreachable" and not self.answers
+        # While older calls are in flight, the endpoint may be slow rather than down.
+        if (
+            now - self._failing_since > (FIRST_CONTACT_S if never_reached else OUTAGE_S)
+            and self._in_flight == 1
+        ):
+            remedy = (
+                "Check model.base_url, and that the server is up." if never_reached else "Nothing is lost."
+            )
+            fault.stop = ModelError(
+                f"{self._label} has not answered for {now - self._failing_since:.0f} s. The last try "
+                f"ended in: {one_line(fault.response.text)[:300]}. {remedy} Run again to resume."
+            )
+            self.halt(fault.stop)
+
+
+class Gated:
+    def __init__(self, model: Model, gate: Gate) -> None:
+        self._model, self._gate = model, gate
+
+    async def complete(self, request: Request) -> Response:
+        return await self._gate.send(self._model, request)
+
+    async def close(self) -> None:
+        await self._model.close()

@@ -1,0 +1,158 @@
+"""When the next request may go: by the study's limits, else the reply headers', else by what 429s teach.
+
+Nothing here waits or reads a clock, so it can be tested against a simulated provider.
+"""
+
+from collections.abc import Mapping
+from math import inf
+
+from simengine.models.learnt import LearntRate
+
+_SHARE = 0.992
+"""Of a known limit. The rest absorbs jitter, where a provider counts in windows."""
+_TIMER_SLACK = 0.006
+_CATCH_UP = 0.5
+_CHARS_PER_TOKEN = 4
+
+
+class Pace:
+    def __init__(self, rpm: float | None, tpm: float | None) -> None:
+        self.next_at = -inf
+        self.paused_until = -inf
+        self._requests = _Limit("requests", rpm)
+        self._tokens = _TokenLimit("tokens", tpm)
+        self._learnt = LearntRate()
+        self._silences = 0
+
+    def describe(self) -> str:
+        limits = {"requests": self._requests.rate, "tokens": self._tokens.rate}
+        known = [f"{rate * 60:,.0f} {unit} a minute" for unit, rate in limits.items() if rate]
+        return " and ".join(known) or "a limit found from 429s"
+
+    def sent(self, now: float, size: int, token_limit: int) -> None:
+        requests, tokens = self._requests, self._tokens
+        gap = self._learnt.sent(now)
+        slack = _TIMER_SLACK if gap else _CATCH_UP
+        for limit in (requests, tokens):
+            if limit.rate:
+                gap = max(gap, limit.gap(size, token_limit))
+                # After a stall, lost time is made up only where the provider says that there is room.
+                slack = min(slack, _CATCH_UP if limit.has_room else _TIMER_SLACK)
+        self.next_at = max(self.next_at, now - slack) + gap if self.next_at > now - 2 else now + gap
+
+    def answered(
+        self, now: float, headers: Mapping[str, str] | None, size: int, token_limit: int, used: int
+    ) -> None:
+        self._silences = 0
+        self._tokens.note_usage(size, used)
+        if headers:
+            known = self._requests.rate or self._tokens.rate
+            self._requests.read(now, headers)
+            self._tokens.read(now, headers)
+            self._tokens.calibrate(size, token_limit, used)
+            if not known and (self._requests.rate or self._tokens.rate):
+                self.next_at = -inf
+
+    def refused(
+        self, now: float, sent_at: float, headers: Mapping[str, str] | None, wait: float | None
+    ) -> None:
+        if headers:
+            self._requests.read(now, headers)
+            self._tokens.read(now, headers)
+        if self._learnt.refused(now, sent_at, adjust=not self._silences):
+            wait = wait or min(0.02 * 3**self._silences, 5)
+            self._silences = min(self._silences + 1, 10)
+        self.pause(now + (wait or 0))
+
+    def pause(self, until: float) -> None:
+        self.paused_until = max(self.paused_until, until)
+        self.next_at = max(self.next_at, until)
+
+
+class _Limit:
+    def __init__(self, unit: str, per_minute: float | None) -> None:
+        self.rate = per_minute / 60 if per_minute else 0.0
+        self.has_room = False
+        self._chosen = self.rate or inf
+        self._names = [f"x-ratelimit-{fact}-{unit}" for fact in ("limit", "remaining", "renewalperiod")]
+        self._stated = self._remaining = 0.0
+
+    def gap(self, size: int, token_limit: int) -> float:
+        return 1 / (self.rate * (1 if self.has_room else _SHARE))
+
+    def read(self, now: float, headers: Mapping[str, str]) -> bool:
+        if self._names[0] not in headers:
+            return False
+        stated, remaining, period = (_number(headers.get(name)) for name in self._names)
+        if stated > 0:
+            rate = stated / (period if period > 0 else 60)
+            self.rate, self._stated, self._remaining = min(rate, self._chosen), stated, remaining
+            self.has_room = rate < self._chosen and remaining > 0.6 * self.rate + 2
+        return stated > 0
+
+
+class _TokenLimit(_Limit):
+    """Providers debit tokens by their own estimates. The first answer shows which rule this one uses.
+
+    If its bucket then stays full while we hold back, our count is too high, and its level steers the pace.
+    """
+
+    def __init__(self, unit: str, per_minute: float | None) -> None:
+        super().__init__(unit, per_minute)
+        self._rule = "larger"
+        self._scale = 1.0
+        self._calibrated = False
+        self._fullest = 0.0
+        self._full_since: float | None = None
+        self._steering = False
+        self._boost = 1.0
+
+    def gap(self, size: int, token_limit: int) -> float:
+        return super().gap(size, token_limit) * self._debit(self._rule, size, token_limit) / self._boost
+
+    def read(self, now: float, headers: Mapping[str, str]) -> bool:
+        if not super().read(now, headers):
+            return False
+        if (project := _number(headers.get("x-ratelimit-limit-project-tokens"))) > 0:
+            self.rate = min(self.rate, project / 60)
+        if self._remaining < 0 or self.rate < self._stated / 60:
+            self._boost = 1.0
+            return True
+        self._fullest = min(max(self._fullest, self._remaining), self._stated)
+        drawn = (self._fullest - self._remaining) / min(self.rate, self._fullest or 1)
+        if drawn > 0.3:
+            self._full_since = None
+        elif self._full_since is None:
+            self._full_since = now
+        elif now - self._full_since > 1.2:
+            self._steering = True
+        if self._steering:
+            self._boost = max(0.7, 1.5 - drawn)
+        return True
+
+    def note_usage(self, size: int, used: int) -> None:
+        """With only the study's word for the limit, the tokens that were billed are all there is to go by."""
+        if used and not self._stated:
+            self._scale += 0.1 * (max(1.0, used * _CHARS_PER_TOKEN / size) - self._scale)
+
+    def calibrate(self, size: int, token_limit: int, used: int) -> None:
+        if self._calibrated or not self._stated:
+            return
+        self._calibrated, self._scale = True, 1.0
+        debit = self._stated - self._remaining
+        errors = {
+            rule: abs(self._debit(rule, size, token_limit) - debit) for rule in ("larger", "sum", "prompt")
+        }
+        rule = min(errors, key=errors.__getitem__)
+        if errors[rule] <= 0.35 * debit:
+            self._rule, self._scale = rule, debit / self._debit(rule, size, token_limit)
+
+    def _debit(self, rule: str, size: int, token_limit: int) -> float:
+        prompt = size / _CHARS_PER_TOKEN
+        return self._scale * (
+            max(prompt, token_limit) if rule == "larger" else prompt + token_limit * (rule == "sum")
+        )
+
+
+def _number(text: str | None) -> float:
+    return float(text) if text and text.replace(".", "", 1).isdecimal() else -1.0

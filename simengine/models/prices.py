@@ -1,0 +1,76 @@
+"""What a model's tokens cost, and how long its window is: from the study, else from genai-prices."""
+
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from simengine.models.settings import ModelSettings, Price, is_this_machine
+
+_BATCH_DISCOUNT = 0.5
+
+
+class Tariff(NamedTuple):
+    tiers: tuple[tuple[int, Price], ...]
+    """Each price applies to prompts longer than its number of tokens. Longest first."""
+    factor: float = 1.0
+
+    def cost(self, tokens_in: float, tokens_out: float, cached: float = 0, written: float = 0) -> float:
+        price = self.tiers[0][1] if len(self.tiers) == 1 else self._price(tokens_in)
+        dollars = tokens_in * price.input + tokens_out * price.output
+        if cached and price.cached_input is not None:
+            dollars += cached * (price.cached_input - price.input)
+        if written and price.cache_write is not None:
+            dollars += written * (price.cache_write - price.input)
+        return dollars * self.factor / 1e6
+
+    def most(self, tokens_in: float, tokens_out: float) -> float:
+        """The cost if nothing is read from a cache, and all is written to one."""
+        return max(self.cost(tokens_in, tokens_out), self.cost(tokens_in, tokens_out, written=tokens_in))
+
+    def _price(self, tokens_in: float) -> Price:
+        return next(price for start, price in self.tiers if tokens_in > start or not start)
+
+
+def look_up(settings: ModelSettings) -> tuple[Tariff | None, int | None]:
+    """The tariff and the window of a model at an endpoint, each where it is known."""
+    tiers, window = _listed(settings) if _may_be_listed(settings) else ((), None)
+    tiers = ((0, settings.price),) if settings.price else tiers
+    tariff = Tariff(tiers, _BATCH_DISCOUNT if settings.batch else 1.0) if tiers else None
+    return tariff, settings.context_window or window
+
+
+def _may_be_listed(settings: ModelSettings) -> bool:
+    """On this machine, only a proxy for a hosted model has a list price. Loading the list takes a while."""
+    proxied = settings.name.startswith(("gpt-", "o1", "o3", "o4", "claude-", "gemini-"))
+    hosted = proxied and not settings.name.startswith("gpt-oss")
+    return hosted or not is_this_machine(urlsplit(settings.endpoint).hostname or "")
+
+
+def _listed(settings: ModelSettings) -> tuple[tuple[tuple[int, Price], ...], int | None]:
+    from genai_prices import Usage, calc_price
+
+    for url in (settings.endpoint, None):
+        try:
+            found = calc_price(Usage(input_tokens=1), settings.name, provider_api_url=url)
+        except LookupError:
+            continue
+        names = {
+            "input": "input",
+            "output": "output",
+            "cached_input": "cache_read",
+            "cache_write": "cache_write",
+        }
+        rates = {name: getattr(found.model_price, f"{listed}_mtok", None) for name, listed in names.items()}
+        if rates["input"] is None or rates["output"] is None:
+            return (), found.model.context_window
+        starts = {0} | {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
+        tiers = [
+            (start, Price(**{name: _at(rate, start) for name, rate in rates.items()})) for start in starts
+        ]
+        return tuple(sorted(tiers, key=lambda tier: -tier[0])), found.model.context_window
+    return (), None
+
+
+def _at(rate: Any, start: int) -> Any:
+    if not hasattr(rate, "tiers"):
+        return rate
+    return [rate.base, *(tier.price for tier in rate.tiers if tier.start <= start)][-1]

@@ -1,0 +1,127 @@
+"""Playing runs with made-up replies in place of the calls that the log lacks, to count those calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+import orjson
+
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.engine.steps import Step
+from simengine.engine.view import View
+from simengine.log.database import Database
+from simengine.log.records import Ending, Run
+from simengine.log.replies import load_replies, sample_of
+from simengine.models.caller import Caller, Replies
+from simengine.models.example import example
+from simengine.models.protocol import Request, Response
+from simengine.models.tokens import estimate_tokens, part_tokens
+from simengine.observer import Tally
+from simengine.scenarios.base import Scenario
+from simengine.study.design import Design
+from simengine.study.job import Channel, RunJob, key_stem
+from simengine.study.models import ModelChoice
+
+_LEAST_CACHED_PREFIX = 1024
+"""Hosted providers cache no prefix that is shorter."""
+_TOKENS_PER_REPLY_BYTE = 0.6
+
+
+@dataclass
+class Demand:
+    """What one run still has to ask for."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    reusable_tokens: int = 0
+    """Of the input: a prefix that the run has sent before."""
+    least_output: int = 0
+    most_output: int = 0
+    least_usd: float = 0.0
+    most_usd: float = 0.0
+    debited_tokens: int = 0
+    """Against a limit on tokens a minute."""
+    tight: bool = False
+    """A prompt fills most of the window."""
+    problem: str | None = None
+    prefixes: set[int] = field(default_factory=set)
+
+
+class Rehearsal:
+    def __init__(self, design: Design, database: Database | None) -> None:
+        self.tally = Tally()
+        self._design, self._database = design, database
+        self._demands: dict[str, Demand] = {}
+        self._held: tuple[int, Replies] = (-1, {})
+
+    async def play(self, runs: Sequence[Run]) -> dict[str, Demand]:
+        """By run id. A call that two runs share counts for the first."""
+        jobs = [RunJob(run, self, 0, 0) for run in sorted(runs, key=sample_of)]
+        await Scheduler(jobs, lambda: 1, warm=False).run()
+        return self._demands
+
+    def cast(self, run: Run) -> Scenario:
+        return self._design.stages[run.condition.id].cast(run, *self._design.worlds[run.world_key])
+
+    async def caller(self, run: Run) -> Caller:
+        if (sample := sample_of(run)) != self._held[0]:
+            self._held = sample, load_replies(self._database, sample) if self._database else {}
+        demand = self._demands[run.run_id] = Demand()
+        line = _Understudy(self._design.models[run.condition.id], demand)
+        return Caller(key_stem(run), run.condition.repairs, self._held[1], line)
+
+    async def channel(self, run: Run) -> Channel:
+        return _Silence()
+
+    def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None:
+        if ending.status == "incomplete":
+            self._demands[run.run_id].problem = ending.reason
+
+
+class _Understudy:
+    def __init__(self, model: ModelChoice, demand: Demand) -> None:
+        self._model, self._demand = model, demand
+        self._random = Random(0)
+        self._last_turn = ""
+
+    async def complete(self, request: Request) -> Response:
+        text = orjson.dumps(example(request.schema.json, self._random)).decode()
+        # A made-up reply may earn a repair that a real one would not.
+        if request.turn != self._last_turn:
+            self._last_turn = request.turn
+            self._count(request, round(len(text) * _TOKENS_PER_REPLY_BYTE))
+        return Response(text)
+
+    def _count(self, request: Request, least_output: int) -> None:
+        demand, prompt, bodies = self._demand, request.prompt, self._model.bodies
+        most_output = bodies.token_limit(request)
+        tokens = estimate_tokens(prompt, bodies.dialect.per_digit)
+        seen = prompt.opens_with_part and prompt.part.id in demand.prefixes
+        reusable = round(part_tokens(prompt.part, bodies.dialect.per_digit)) if seen else 0
+        demand.prefixes.add(prompt.part.id)
+        demand.tight |= bodies.window is not None and tokens > 0.7 * bodies.window
+        demand.calls += 1
+        demand.input_tokens += tokens
+        demand.reusable_tokens += reusable
+        demand.least_output += min(least_output, most_output)
+        demand.most_output += most_output
+        demand.debited_tokens += max(tokens, most_output)
+        if tariff := self._model.tariff:
+            cached = reusable if reusable >= _LEAST_CACHED_PREFIX else 0
+            demand.least_usd += tariff.cost(tokens, min(least_output, most_output), cached)
+            demand.most_usd += tariff.most(tokens, most_output)
+
+    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+        return 0
+
+    async def committed(self) -> None:
+        """A rehearsal keeps nothing."""
+
+
+class _Silence:
+    async def receive(self) -> None:
+        return None
+
+    def publish(self, step: Step, view: View) -> None:
+        """A rehearsal has no audience."""

@@ -1,0 +1,199 @@
+import hashlib
+import json
+import shutil
+import signal
+import subprocess
+import time
+from random import Random
+
+import duckdb
+import pytest
+
+import simengine as se
+from simengine.scenarios.ties import Ties
+from simengine.testing import FakeServer
+from tests.helpers import (
+    COMMAND,
+    POLICIES,
+    ROOT,
+    assert_clear_error,
+    cli,
+    outcome,
+    rows,
+    village_study,
+    write_study,
+)
+
+
+def shaky(chat):
+    """Depends on the messages alone, and needs a repair now and then."""
+    if chat.random.random() < 0.15:
+        return chat.random.choice(["{broken", {"friends": [999], "pairs": [[999, 1]]}])
+    picks = chat.random.sample(sorted(chat.roster), 4)
+    return {"friends": picks} if chat.own_number else {"pairs": [picks[:2], picks[2:]]}
+
+
+def study_on(server, **model):
+    study = village_study(server.model(**model), size=25, replicates=2, sweep=POLICIES, max_failed_share=1)
+    study["data"]["worlds"] = [1, 2]
+    return study
+
+
+def test_the_outcome_is_the_same_at_any_concurrency(tmp_path):
+    random = Random(0)
+    with FakeServer(shaky, delay=lambda: random.uniform(0, 0.004)) as server:
+        se.run(study_on(server, concurrency=1), log=tmp_path / "1.duckdb", score=False)
+        assert server.most_in_flight == 1
+        se.run(study_on(server, concurrency=256), log=tmp_path / "256.duckdb", score=False)
+        assert server.most_in_flight > 8
+    assert outcome(tmp_path / "1.duckdb") == outcome(tmp_path / "256.duckdb")
+    assert len(outcome(tmp_path / "1.duckdb")) > 500
+
+
+def test_a_second_run_and_a_replay_ask_nothing(log):
+    with FakeServer(shaky) as server:
+        first = se.run(study_on(server), log=log)
+        paid, before = server.count, outcome(log)
+        again = se.run(study_on(server, concurrency=3, rpm=9000, timeout_s=9), log=log)
+        assert (server.count, outcome(log), again.run_scores) == (paid, before, first.run_scores)
+    replayed = se.replay(log)
+    assert (replayed.differences, replayed.tally.calls_reused) == ({}, paid)
+    assert replayed.run_scores == first.run_scores
+    sent = sorted(json.dumps(chat.messages) for chat in server.chats)
+    assert sorted(json.dumps(json.loads(text)) for (text,) in rows(log, "SELECT messages FROM calls")) == sent
+
+
+def test_one_more_world_or_replicate_pays_only_for_itself(server, log):
+    study = village_study(server.model(), size=10, sweep=POLICIES)
+    counts = []
+    for changes in ({}, {"replicates": 2}, {"replicates": 2, "data.worlds": [1, 2]}):
+        se.run(study, log=log, set=changes, score=False)
+        counts.append(server.count)
+    assert counts == [21, 42, 84]
+
+
+def test_identical_messages_are_separate_samples(server, log):
+    study = village_study(server.model(), size=2, replicates=5, params={"policy": "global", "attributes": 0})
+    se.run(study, log=log, score=False)
+    assert rows(log, "SELECT count(*), count(DISTINCT messages) FROM calls") == [(5, 1)]
+    assert server.count == 5
+
+
+def test_conditions_that_ask_the_same_pay_once(log):
+    with FakeServer(delay=lambda: 0.01) as server:
+        model = server.model(price={"input": 1, "output": 1})
+        # Both limits are above the size of the village, so the prompts are the same.
+        results = se.run(village_study(model, sweep={"params.max_choices": [20, 30]}), log=log, score=False)
+    assert server.count == 12
+    assert rows(log, "SELECT count(*) FROM calls GROUP BY run_id") == [(12,), (12,)]
+    assert rows(log, "SELECT sum(cost_usd) FROM calls")[0][0] == pytest.approx(results.tally.cost_usd)
+
+
+def start(study, log):
+    return subprocess.Popen(
+        [*COMMAND, "run", study, "--log", log, "--no-score"],
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+    )
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_killed_at_any_moment_it_pays_again_only_for_calls_in_flight(tmp_path, log):
+    with FakeServer(shaky, delay=lambda: 0.005) as server:
+        study = write_study(tmp_path / "study.toml", study_on(server, concurrency=8))
+        se.run(study, log=tmp_path / "whole.duckdb", score=False)
+        needed, server.count = server.count, 0
+        moments = [lambda: any(tmp_path.glob("log.*")), log.exists]
+        moments += [lambda count=count: server.count >= count for count in (1, 60, needed - 20)]
+        for moment in moments:
+            with start(study, log) as process:
+                wait_until(moment)
+                process.kill()
+        assert cli("run", study, "--log", log, "--no-score").returncode == 0
+        assert needed <= server.count <= needed + 1 + 2 * 8
+    assert outcome(log) == outcome(tmp_path / "whole.duckdb")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_every_reply_and_says_how_to_resume(tmp_path, log, stop):
+    with FakeServer(delay=lambda: 0 if server.count <= 30 else 300) as server:
+        study = write_study(tmp_path / "study.toml", study_on(server, concurrency=4))
+        with start(study, log) as process:
+            wait_until(lambda: server.count == 34)
+            process.send_signal(stop)
+            said = process.communicate(timeout=20)[1]
+        assert (process.returncode, "Traceback" in said, "To resume" in said) == (130, False, True)
+        assert rows(log, "SELECT count(*) FROM calls") == [(30,)]
+        assert cli("replay", log, "--no-score").returncode != 0
+        server.delay = None
+        assert se.run(study, log=log, score=False).complete
+        assert server.count == 4 + 2 * 2 * 51
+
+
+def test_the_recorded_demo_replays_and_is_not_written_to():
+    recording = ROOT / "cache" / "recorded-demo.duckdb"
+    before = hashlib.sha256(recording.read_bytes()).digest()
+    result = cli("replay", recording, "--json")
+    assert result.returncode == 0, result.stderr
+    assert "by place" not in result.stderr
+    replayed = json.loads(result.stdout)
+    assert (replayed["differences"], replayed["calls"]["calls_made"]) == ({}, 0)
+    assert replayed["calls"]["calls_reused"] >= 41
+    assert hashlib.sha256(recording.read_bytes()).digest() == before
+
+
+def test_the_recorded_demo_still_serves_as_a_cache(log):
+    """Replay takes worlds and wording from the log. This guards the readers and the wording as well."""
+    shutil.copy(ROOT / "cache" / "recorded-demo.duckdb", log)
+    ((identity,),) = rows(log, "SELECT DISTINCT identity FROM store.attempts")
+    model = {"name": lambda request: pytest.fail("a prompt or a key has drifted"), "id": identity}
+    se.run(ROOT / "simengine" / "demos" / "ties.toml", log=log, set={"model": model}, score=False)
+    assert rows(log, "SELECT status, count(*) FROM runs GROUP BY ALL") == [("complete", 3)]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "DELETE FROM store.attempts WHERE call_id = 3",
+        """UPDATE store.attempts SET response = '{"friends": []}' WHERE call_id = 3""",
+        "UPDATE store.outcomes SET sources = sources[2:], targets = targets[2:]",
+    ],
+)
+def test_replay_fails_on_a_log_that_was_edited(log, edit):
+    se.run(village_study({"name": "scripted"}), log=log, score=False)
+    with duckdb.connect(log) as connection:
+        connection.execute(edit)
+    assert_clear_error(cli("replay", log, "--no-score"), "did not replay")
+
+
+def test_a_log_of_an_older_scenario_version_replays_by_place(log, monkeypatch):
+    with FakeServer(shaky) as server:
+        se.run(study_on(server), log=log, score=False)
+    ask = Ties.ask
+
+    def reworded(self, turn, view):
+        asked = ask(self, turn, view)
+        asked.prompt += " Think well."
+        return asked
+
+    monkeypatch.setattr(Ties, "ask", reworded)
+    assert len(se.replay(log, score=False).differences) == 12
+    monkeypatch.setattr(Ties, "version", Ties.version + 1)
+    assert se.replay(log, score=False).differences == {}
+
+
+def test_a_reworded_persona_replaces_the_run_and_keeps_the_old_replies(server, tmp_path, log):
+    wording = tmp_path / "words.toml"
+    study = village_study(server.model(), personas=str(wording))
+    for text, paid in (("", 12), ('separator = "; "', 24), ("", 24)):
+        wording.write_text(text)
+        se.run(study, log=log, score=False)
+        assert (server.count, rows(log, "SELECT count(*) FROM runs")) == (paid, [(1,)])
+    assert se.replay(log, score=False).differences == {}
