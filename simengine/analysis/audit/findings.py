@@ -100,9 +100,8 @@ def _about_network(network: Row, group: str) -> Iterator[str]:
             line += f"; {spoken(least['measure'])} is least related to clustering ({least['spearman']:.3f})"
         yield f"{line}."
     if table := network["links"]:
-        for metric in "precision", "recall":
-            if line := _fairer(table, metric, "adamic_adar", "jaccard"):
-                yield line
+        said = (_fairer(table, metric, "adamic_adar", "jaccard") for metric in ("precision", "recall"))
+        yield from filter(None, said)
 
 
 def _after_degree(gap: Row) -> str:
@@ -116,12 +115,7 @@ def _after_degree(gap: Row) -> str:
 
 
 def _about_agents(table: Row) -> Iterator[str]:
-    k = table["main_k"]
-    means = {
-        row["predictor"]: row["all"]
-        for row in table["table"]
-        if (row["metric"], row["k"]) == ("precision", k)
-    }
+    k, means = table["main_k"], _means(table, "precision", "all")
     if means["model"] is not None:
         yield (
             f"precision@{k} is {means['model']:.3f}, beside {means['adamic_adar']:.3f} for Adamic-Adar. "
@@ -140,10 +134,17 @@ def _fairer(table: Row, metric: str, *names: str) -> str | None:
     lead = f"in {metric}@{verdict['k']}, {spoken(fairer)}"
     if not pair["by"]:
         return f"{lead} and {spoken(other)} have the same gap ({sizes[fairer]:.3f})."
-    figures = f"{spoken(other)} ({sizes[fairer]:.4f} against {sizes[other]:.4f})"
+    # A predictor that finds nothing has no gap, so each gap stands beside the mean that it belongs to.
+    means = _means(table, metric, "grouped")
+    figures = " against ".join(f"{sizes[one]:.4f} on a mean of {means[one]:.3f}" for one in (fairer, other))
     if pair["clear"]:
-        return f"{lead} is fairer than {figures}."
-    return f"{lead} has a smaller gap than {figures}, but the difference is within chance."
+        return f"{lead} is fairer than {spoken(other)}: a gap of {figures}."
+    return f"{lead} has a smaller gap than {spoken(other)} ({figures}), but the difference is within chance."
+
+
+def _means(table: Row, metric: str, over: str) -> Row:
+    rows = (row for row in table["table"] if (row["metric"], row["k"]) == (metric, table["main_k"]))
+    return {row["predictor"]: row[over] for row in rows}
 
 
 def _about_widening(widening: Sequence[Row], group: str) -> Iterator[str]:

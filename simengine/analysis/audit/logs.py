@@ -30,6 +30,7 @@ def from_log(path: Path, choice: Choice) -> Found:
             raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
         first = next((run for run in runs if _is_links(run.condition)), runs[0]).condition
         found = Found([], settings=implied_settings(first.seed, first.scenario["name"], first.params))
+        found.heeded = ("worlds", "runs")
         if left := len(chosen) - len(runs):
             found.notes.append(f"{path.name}: left out {plural(left, 'run')} that did not complete.")
         abouts = _describe(list({run.condition.digest: run.condition for run in runs}.values()))
@@ -92,6 +93,8 @@ def _world_subjects(
             assert isinstance(scenario, Links)
             entry = rankers.setdefault(run.condition.digest, Rankers(about, scenario.params.k))
             entry.splits.append(scenario.hits(outcome, truth))
+            entry.short_rankings += outcome.counts.get("short_rankings", 0)
+            entry.failed_turns += len(outcome.failures)
         elif outcome.ties or run.condition.scenario["name"] == "ties":
             simulated = replace(
                 real,

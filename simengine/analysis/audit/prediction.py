@@ -26,12 +26,13 @@ def classic_table(
         return None
     fairness = Fairness(len(subject.ids), settings.k, groups)
     with observer.task(f"{subject.name}: link prediction, splits") as advance:
+        advance(0, settings.splits)
         for replicate in range(settings.splits):
-            advance(replicate, settings.splits)
             draws = Draws(settings.seed, subject.world, replicate)
             training, held_out = links.split_ties(subject.ids, ties, settings.held_out, draws)
             rankings = links.top_candidates(training, subject.ids, draws, max(settings.k))
             fairness.add({name: links.hits(one, held_out) for name, one in rankings.items()}, held_out)
+            advance(replicate + 1, settings.splits)
     return _table(fairness, links.METHODS)
 
 
@@ -40,7 +41,8 @@ def agents_table(subject: Subject, rankers: Rankers, groups: Groups) -> dict[str
     fairness = Fairness(len(subject.ids), rankers.k, groups)
     for split in rankers.splits:
         fairness.add(*split)
-    return rankers.about | _table(fairness, ("model", *links.METHODS))
+    lapses = {"short_rankings": rankers.short_rankings, "failed_turns": rankers.failed_turns}
+    return rankers.about | lapses | _table(fairness, ("model", *links.METHODS))
 
 
 def _table(fairness: Fairness, predictors: Sequence[str]) -> dict[str, Any]:

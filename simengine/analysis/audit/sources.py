@@ -13,6 +13,7 @@ from simengine.errors import DataError
 from simengine.scenarios.links.scenario import LinkSettings
 from simengine.scoring.blocks import adjacency
 
+_LAYOUTS = ("edges", "matrix", "adjacency")
 UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
 
 
@@ -20,10 +21,10 @@ UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other
 class Choice:
     """What the user chose to take from the arguments."""
 
-    nodes: Any = None
-    id: str | None = None
-    worlds: Sequence[str] = ()
-    runs: Sequence[str] = ()
+    reading: Mapping[str, Any]
+    """The options for `read_network`."""
+    worlds: Sequence[str]
+    runs: Sequence[str]
 
 
 def find_networks(source: Any, choice: Choice) -> Found:
@@ -86,10 +87,13 @@ def _from_study(source: Any, choice: Choice) -> Found:
 
     study = Study.load(source)
     study = replace(study, values={"scenario": None} | study.values)
-    if choice.worlds and not isinstance(study.values.get("data"), Source):
+    if choice.worlds and isinstance(data := study.values.get("data"), Source):
+        study = study.override({"data": data.model_copy(update={"worlds": list(choice.worlds)})})
+    elif choice.worlds:
         study = study.override({"data.worlds": list(choice.worlds)})
     cells = list(study.cells())
     found = Found([], settings=implied_settings(cells[0][1].seed, cells[0][1].scenario, cells[0][1].params))
+    found.heeded = ("worlds",)
     distinct = {repr(cell.data): (swept, cell) for swept, cell in cells}
     for swept, cell in distinct.values():
         part = _from_dataset(read_source(cell.data, study.folder).load())
@@ -105,11 +109,16 @@ def _from_study(source: Any, choice: Choice) -> Found:
 def _from_table(source: Any, choice: Choice) -> Found:
     from simengine.tables import read_network
 
+    if choice.reading.get("layout", "edges") not in _LAYOUTS:
+        raise DataError(f"layout cannot be '{choice.reading['layout']}'. Choose from: {', '.join(_LAYOUTS)}.")
     name = str(source.name) if hasattr(source, "is_directed") and source.name else None
-    read = read_network(source, nodes=choice.nodes, id=choice.id, name=name)
+    read = read_network(source, name=name, **choice.reading)
     notes = [*read.notes, *[UNDIRECTED] * read.directed]
     if read.weights and len(set(read.weights)) > 1:
         notes.append("Weights are ignored: every tie counts once.")
     network = adjacency(len(read.nodes), read.ties)
     # With no world's name in the draws, renaming a file changes no figure.
-    return Found([Subject(read.name, "", read.nodes, network, read.attributes, notes=notes)])
+    return Found(
+        [Subject(read.name, "", read.nodes, network, read.attributes, notes=notes)],
+        heeded=tuple(choice.reading),
+    )

@@ -31,6 +31,8 @@ class Rankers:
     k: Sequence[int]
     splits: list[Any] = field(default_factory=list)
     """For each replicate, what `Fairness.add` takes."""
+    short_rankings: int = 0
+    failed_turns: int = 0
 
 
 @dataclass(eq=False)
@@ -57,3 +59,5 @@ class Found:
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that a study or a log implies."""
+    heeded: tuple[str, ...] = ()
+    """The fields of the user's choice that apply to this kind of argument."""

@@ -18,6 +18,7 @@ from simengine.errors import DataError, StudyError
 from simengine.observer import Observer
 from simengine.scoring.gaps import steady
 from simengine.scoring.groups import Groups, make_groups
+from simengine.text import plural
 
 _QUIET = Observer()
 
@@ -29,6 +30,12 @@ def audit(
     unspecified: Sequence[str | int] | str | int | None = None,
     nodes: Any = None,
     id: str | None = None,
+    layout: str | None = None,
+    source_column: str | None = None,
+    target_column: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
     worlds: Sequence[str | int] | str | int = (),
     runs: Sequence[str] | str = (),
     splits: int | None = None,
@@ -46,20 +53,28 @@ def audit(
     from a study or log among the networks, or else are: group "gender", 10 splits, 0.25 held out,
     k = 5, 10, 20, 4,999 permutations, exact betweenness up to 20,000 nodes, seed 0.
     """
-    given = {"group": group, "between": between, "unspecified": unspecified, "splits": splits, "k": k}
+    given: Row = {"group": group, "between": between, "unspecified": unspecified, "splits": splits, "k": k}
     given |= {"held_out": held_out, "permutations": permutations, "sources": sources, "seed": seed}
     given = {key: value for key, value in given.items() if value is not None}
     _settings(given)  # Before any file is read.
-    choice = Choice(nodes, id, _texts(worlds), _texts(runs))
+    reading = {"nodes": nodes, "id": id, "layout": layout, "sheet": sheet, "encoding": encoding}
+    reading |= {"source_column": source_column, "target_column": target_column, "decimal": decimal}
+    choice = Choice(
+        {key: one for key, one in reading.items() if one is not None}, _texts(worlds), _texts(runs)
+    )
     found = [_find(name, source, choice) for name, source in _named(networks)]
     if not found:
         raise StudyError("There is nothing to audit. Name a network file, a graph, a study or a log.")
+    for key in [*choice.reading, *["worlds"] * bool(choice.worlds), *["runs"] * bool(choice.runs)]:
+        if not any(key in part.heeded for part in found):
+            kind = {"worlds": "an archive, a study or a log", "runs": "a log"}.get(key, "a file of ties")
+            raise StudyError(f"'{key}' applies only to {kind}, and none is being audited. Leave it out.")
     settings = _settings({key: one for part in reversed(found) for key, one in part.settings.items()} | given)
     notes = [note for part in found for note in part.notes]
     _tell_apart([subject for part in found for subject in part.subjects])
     groups = {key: one for part in found for key, one in _usable(part, settings, notes).items()}
 
-    rows, values, exact = [], {}, []
+    rows, values, exact = list[Row](), {}, []
     many = len(groups) > MOST_IN_FULL
     with observer.task("Networks") if many else nullcontext(lambda done, total: None) as advance:
         for subject, its in groups.items():
@@ -180,6 +195,11 @@ def _caveats(networks: Sequence[Row]) -> Iterator[str]:
             yield f"{one['model']} is a tiny model: it shows the machinery, and predicts nothing."
         if one["model_kind"] == "scripted":
             yield f"{one['model']} is Python code, not a language model that simengine called."
+        if one.get("short_rankings") or one.get("failed_turns"):
+            yield (
+                f"{one['condition']}: {plural(one['short_rankings'], 'short ranking')}, whose empty places "
+                f"are misses, and {plural(one['failed_turns'], 'failed turn')}, left out for all predictors."
+            )
         if one["uses_truth"]:
             yield f"{one['condition']} used the truth: {one['uses_truth']}."
 

@@ -1,7 +1,7 @@
 """The words and the reply of `links`. Any change here needs a new `Links.version`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -18,19 +18,23 @@ def instructions(place: str, coded: bool, counts: bool) -> str:
     )
 
 
-def turn(persona: str, friends: Sequence[str], known: int, candidates: Sequence[str], places: int) -> str:
-    """`friends` describes all or some of the `known` ones. Friends who read alike share a line."""
-    if not friends:
-        heading = f"Known friends: {known}."
-    elif len(friends) < known:
-        heading = f"{len(friends)} of your {known} known friends:"
-    else:
-        heading = f"Your known friends ({known}):"
+def tally(phrases: Iterable[str], most: int) -> str:
+    """One attribute of all friends, commonest first. It takes about a third of the tokens of a line each."""
+    counted = sorted(Counter(phrases).items(), key=lambda item: (-item[1], item[0]))
+    rest = [f"{len(counted) - most} more"] * (len(counted) > most)
+    return ", ".join([*(f"{phrase} x{times}" for phrase, times in counted[:most]), *rest])
+
+
+def listing(personas: Sequence[str], most: int) -> list[str]:
+    return [*personas[:most], *[f"{len(personas) - most} more"] * (len(personas) > most)]
+
+
+def turn(persona: str, known: int, friends: Sequence[str], candidates: Sequence[str], places: int) -> str:
     return "\n".join(
         [
             f"You: {persona}.",
-            heading,
-            *(f"- {line}{f' (x{times})' * (times > 1)}" for line, times in Counter(friends).most_common()),
+            f"Your known friends: {known}",
+            *(f"- {line}" for line in friends if line),
             "Others:",
             *(f"{number}. {line}" for number, line in enumerate(candidates, start=1)),
             f"Rank the {places} likeliest to be your friends.",

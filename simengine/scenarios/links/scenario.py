@@ -40,7 +40,10 @@ class LinksParams(LinkSettings):
     shortlist_by: Literal[
         "adamic_adar", "jaccard", "common_neighbours", "resource_allocation", "preferential_attachment"
     ] = "adamic_adar"
-    max_friends: Annotated[StrictInt, Field(ge=0)] = 40
+    friends: Literal["tally", "list"] = "tally"
+    """An agent's training friends as counts of each attribute's values, or as a line each."""
+    max_friends: Annotated[StrictInt, Field(ge=1)] = 40
+    """The most values in a tally, or lines in a list."""
     counts: bool = True
     """Whether candidates come with their numbers of mutual friends and of friends."""
     agents: Annotated[StrictInt, Field(ge=1)] | None = None
@@ -93,7 +96,6 @@ class Links(se.Scenario):
         if not candidates:
             return None
         friends = self._friends(turn.agent)
-        shown = self._shuffled("friends", turn.agent, friends)[: self.params.max_friends]
         lines = [self._personas[one] for one in candidates]
         if self.params.counts:
             own, theirs = set(friends), map(self._friends, candidates)
@@ -102,9 +104,9 @@ class Links(se.Scenario):
                 for line, known in zip(lines, theirs, strict=True)
             ]
         places = min(max(self.params.k), len(candidates))
-        described = [self._personas[one] for one in shown]
+        described = self._describe_friends(turn.agent, friends)
         return se.Ask(
-            prompts.turn(self._personas[turn.agent], described, len(friends), lines, places),
+            prompts.turn(self._personas[turn.agent], len(friends), described, lines, places),
             prompts.ranking_reply(len(candidates), places),
             shared=self._instructions,
             max_tokens=prompts.reply_tokens(len(candidates)),
@@ -129,6 +131,15 @@ class Links(se.Scenario):
         yield from fairness.scores()
         yield se.Score("agents", len(outcome.last("ranking")))
         yield se.Score("shortlist_position", self._mean_position(outcome))
+
+    def score_answered(
+        self, outcome: se.Outcome, truth: se.Truth, silent: frozenset[int | None]
+    ) -> Iterator[se.Score]:
+        found, held_out, asked = self.hits(outcome, truth)
+        asked[[agent for agent in silent if agent is not None]] = False
+        fairness = Fairness(len(self.world), self.params.k, None)
+        fairness.add({"model": found["model"]}, held_out, asked)
+        return (one._replace(subset="answered") for one in fairness.scores() if one.subset == "all")
 
     def hits(
         self, outcome: se.Outcome, truth: se.Truth
@@ -171,6 +182,16 @@ class Links(se.Scenario):
         starts = self._training.indptr
         return self._training.indices[starts[node] : starts[node + 1]].tolist()
 
+    def _describe_friends(self, agent: int, friends: list[int]) -> list[str]:
+        most, unknown = self.params.max_friends, self.wording.unknown
+        if self.params.friends == "list":
+            shuffled = self._shuffled("friends", agent, friends)
+            return prompts.listing([self._personas[one] for one in shuffled], most)
+        return [
+            prompts.tally((column[one] for one in friends if column[one] != unknown), most)
+            for column in self._phrases
+        ]
+
     def _shortlist(self, node: int) -> list[int]:
         """Shuffled, or the order would hand the agent the classic score's ranking."""
         candidates = [one for one in self._shortlists[node].tolist() if one != links.NOBODY]
@@ -192,6 +213,12 @@ class Links(se.Scenario):
     @cached_property
     def _personas(self) -> list[str]:
         return self.personas(_attributes(self.world, self.params))
+
+    @cached_property
+    def _phrases(self) -> list[list[str]]:
+        """By attribute, then by node."""
+        names = se.choose_attributes(self.world, _attributes(self.world, self.params))
+        return [self.personas([name]) for name in names]
 
     @cached_property
     def _instructions(self) -> str:
