@@ -1,7 +1,8 @@
 """Reading single calls and arbitrary SQL from a log."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import orjson
@@ -9,20 +10,49 @@ import pyarrow as pa
 
 from simengine.errors import LogError
 from simengine.log.database import Database
+from simengine.spreadsheet import unique_names
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sql(log: str | Path, query: str) -> "pd.DataFrame":
+    """The result of one SELECT on a log's views. The log is never changed."""
+    import pandas as pd
+
+    table = query_log(log, query)
+    frame = table.to_pandas()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        # As floats, which pandas would make of them, large ids lose their last digits.
+        if pa.types.is_integer(column.type) and column.null_count:
+            frame[name] = pd.array(column.to_pylist())
+    return frame
 
 
 def query_log(log: str | Path, query: str) -> pa.Table:
     with Database(log) as database:
+        views = database.rows("SELECT view_name FROM duckdb_views WHERE schema_name = 'main' ORDER BY 1")
         try:
-            statements = duckdb.extract_statements(query)
-            if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-                raise LogError(
-                    "Only a single SELECT can be run on a log. To write files, use `simengine export`."
-                )
-            return database.table(query)
+            table = select(database, query)
         except duckdb.Error as error:
-            views = database.rows("SELECT view_name FROM duckdb_views WHERE schema_name = 'main' ORDER BY 1")
             raise LogError(f"{error}\nThe log's views are: {', '.join(name for (name,) in views)}.") from None
+    return pa.table(list(map(_whole_numbers, table.columns)), unique_names(table.column_names))
+
+
+def select(database: Database, query: str) -> pa.Table:
+    """Run a query that a user wrote."""
+    statements = duckdb.extract_statements(query)
+    if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+        raise LogError("Only a single SELECT can be run on a log. To write files, use `simengine export`.")
+    return database.table(query)
+
+
+def _whole_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB gives a sum of integers as a decimal."""
+    if pa.types.is_decimal(column.type) and not column.type.scale:
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    return column
 
 
 def show(

@@ -16,11 +16,23 @@ def command(
 
     table = query_log(log, query)
     if as_json:
-        print_json(table.to_pylist())
+        print_json([{name: _for_json(value) for name, value in row.items()} for row in table.to_pylist()])
     else:
         columns = [[_exact(value) for value in column.to_pylist()] for column in table.columns]
         print_table(table.column_names, zip(*columns, strict=True))
 
 
+class _EveryDigit(float):
+    def __format__(self, spec: str) -> str:
+        return repr(float(self))
+
+
 def _exact(value: object) -> object:
-    return repr(value) if isinstance(value, float) else value
+    return _EveryDigit(value) if isinstance(value, float) else value
+
+
+def _for_json(value: object) -> object:
+    """A decimal that a float cannot hold goes as text."""
+    from decimal import Decimal
+
+    return str(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) != value else value
