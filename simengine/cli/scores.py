@@ -3,23 +3,34 @@
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from simengine.cli.output import print_table, say
 from simengine.study.differences import Row
-from simengine.study.findings import findings, interval_text
+from simengine.study.findings import interval_text
 from simengine.study.results import Results
 from simengine.study.summary import label, level_name
 from simengine.text import plural
 
 _MOST_IN_FULL = 4
 """With more conditions than this, each gets one line, and baselines show their main metric alone."""
+_POSITION = ("choice_rate", "position_biased")
+_STRUCTURE = {
+    "f1:different_households": "f1 across homes",
+    "degree_distance": "degree dist.",
+    "largest_component": "component",
+    "path_length": "path",
+    "diameter": "diameter",
+    "modularity": "modularity",
+    "position_effect": "position",
+}
 _MOST_DETAILS = 8
 _MOST_DIFFERENCES = 40
 _MARKS = {"better": " <", "worse": " >"}
 
 
 def print_results(results: Results) -> None:
-    found = findings(results.run_list, results.endings, results.run_scores)
+    found = results.findings()
     summary = found["summary"]
     for line in _caveats(summary):
         say(line)
@@ -65,11 +76,11 @@ def _caveats(summary: Sequence[Row]) -> list[str]:
 
 
 def _scores(condition: Row, metric: str | None) -> dict[str, Row]:
-    """By predictor."""
+    """By predictor. A headline may name a subset, as in `mse:missing`."""
     return {
         one["predictor"]: one
         for one in condition["scores"]
-        if (one["metric"], one["subset"]) == (metric, "all")
+        if metric == (one["metric"] if one["subset"] == "all" else f"{one['metric']}:{one['subset']}")
     }
 
 
@@ -83,7 +94,8 @@ def _levels(condition: Row) -> list[str]:
 def _print_scores(conditions: Sequence[Row], baselines: Sequence[Row]) -> None:
     scores = [score for condition in conditions for score in condition["scores"] if score["subset"] == "all"]
     present = list(dict.fromkeys(score["metric"] for score in scores))
-    metrics = [metric for metric in conditions[0]["headline"] if metric in present] or present
+    headline = conditions[0]["headline"]
+    metrics = [metric for metric in headline if any(_scores(one, metric) for one in conditions)] or present
     in_full = len(conditions) <= _MOST_IN_FULL
     verdicts = {(row["condition_digest"], row["baseline"]): row["verdict"] for row in baselines}
     rows = []
@@ -109,6 +121,55 @@ def _print_scores(conditions: Sequence[Row], baselines: Sequence[Row]) -> None:
     say()
     if not in_full:
         _print_baselines(conditions, names, verdicts)
+    if any(one["metric"] == "largest_component" for one in scores):
+        if in_full:
+            _print_structure(conditions)
+        else:
+            _print_structure_by_line(conditions, names)
+
+
+def _print_structure_by_line(conditions: Sequence[Row], names: Sequence[str]) -> None:
+    metrics = list(_STRUCTURE)
+    rows = [
+        [*_levels(one), *(_scores(one, metric).get("model", {}).get("mean") for metric in metrics)]
+        for one in conditions
+    ]
+    if real := _shared_reference(conditions, metrics):
+        rows.append(["real", *[None] * (len(names) - 1), *(one.get("real", {}).get("mean") for one in real)])
+    print_table([*names, *_STRUCTURE.values()], rows)
+    say()
+
+
+def _print_structure(conditions: Sequence[Row]) -> None:
+    """The rest of each simulated network's shape, beside the real one's."""
+    columns = {" ".join(_levels(one)) or "model": (one, "model") for one in conditions}
+    tables = [
+        {(s["metric"], s["subset"]): s["mean"] for s in one["scores"] if s["predictor"] == "real"}
+        for one in conditions
+    ]
+    if tables[0] and all(table == tables[0] for table in tables):
+        columns["real"] = conditions[0], "real"
+    rows = structure_rows([(one["scores"], predictor) for one, predictor in columns.values()])
+    print_table(["", *columns], [row for row in rows if row[0] not in conditions[0]["headline"]])
+    say()
+
+
+def structure_rows(columns: Sequence[tuple[Sequence[Row], str]]) -> list[list[Any]]:
+    """A row for each metric of a network, with the means of one predictor in each column."""
+    means = [
+        {
+            one["metric"] + f" ({one['subset'].replace('_', ' ')})" * (one["subset"] != "all"): float(
+                one["mean"]
+            )
+            for one in scores
+            if one["predictor"] == predictor and one["metric"] not in _POSITION
+        }
+        for scores, predictor in columns
+    ]
+    return [
+        [name, *(one.get(name) for one in means)]
+        for name in dict.fromkeys(key for one in means for key in one)
+    ]
 
 
 def _cells(columns: Sequence[dict[str, Row]], predictor: str) -> list[str | float | None]:

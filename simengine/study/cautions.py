@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from simengine.study.differences import Row, better_direction
+from simengine.study.differences import NOT_BASELINES, Row, better_direction
 from simengine.study.summary import label
 
 SUPERVISED = ("boosted_trees", "supervised")
@@ -58,7 +58,7 @@ def _leak(condition: Row, difference: Row | None) -> Iterator[tuple[str, str]]:
     }
     own = means.pop("model")
     # On little data the trees may fit badly. Beating them means nothing unless the simpler ones lose too.
-    best = max(means.values())
+    best = max(mean for name, mean in means.items() if name not in NOT_BASELINES)
     noise = difference["runs"] >= _ENOUGH_RUNS and difference["worlds"] != 2 and difference["low"] <= 0
     if own >= max(WIDE_RATIO * best, best + WIDE_GAP) and not noise:
         yield "leak", f"{metric} {own:.3f} against {means[difference['baseline']]:.3f}"

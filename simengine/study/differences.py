@@ -16,6 +16,8 @@ from simengine.study.summary import Group, Place, estimate
 Row = dict[str, Any]
 Values = Mapping[Place, float]
 
+NOT_BASELINES = ("model", "real", "shortlist_best")
+"""The last two are what a model is measured by, and no rivals to it."""
 SIGNIFICANT = 0.05
 MOST_LEVELS_IN_PAIRS = 8
 """With more levels than this, each is compared with the first alone."""
@@ -25,6 +27,8 @@ _HIGHER = re.compile(r"(.*_)?(f1|precision|recall|auc|accuracy|r2|jaccard)([_@].
 
 def better_direction(metric: str) -> str | None:
     """`lower` or `higher`, by the metric's name. None for one such as density, where neither is better."""
+    if "_gap" in metric:
+        return None
     return "lower" if _LOWER.fullmatch(metric) else "higher" if _HIGHER.fullmatch(metric) else None
 
 
@@ -50,7 +54,7 @@ def baseline_differences(groups: Sequence[Group]) -> list[Row]:
     for group in groups:
         own = group.values.get(("model", group.main_metric or "", "all"), {})
         for (predictor, metric, subset), values in group.values.items():
-            wanted = predictor != "model" and (metric, subset) == (group.main_metric, "all")
+            wanted = predictor not in NOT_BASELINES and (metric, subset) == (group.main_metric, "all")
             if wanted and (found := _paired([(own, values)])):
                 which = {"condition_digest": group.condition.digest, "factors": group.factors}
                 about = {"baseline": predictor, "metric": metric, "subset": subset}

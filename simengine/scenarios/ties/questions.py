@@ -3,12 +3,24 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from simengine.scenarios.ties.params import PLACEHOLDER
+
 
 class Question(NamedTuple):
     agent: str
     """Completes "Which of them ...?"."""
     pair: str
     """Completes "List the pairs in which ...."."""
+    whole: str | None = None
+    """The user's own question, which is asked as it stands."""
+
+    @property
+    def text(self) -> str:
+        return self.whole or f"Which of the others {self.agent}?"
+
+    @property
+    def noun(self) -> str:
+        return "friend" if self is FRIENDSHIP else "tie"
 
 
 FRIENDSHIP = Question("are your friends", "the two are friends")
@@ -43,42 +55,108 @@ QUESTIONS = {
 }
 
 
-def introduction(size: int, unit: str, place: str, roster: str) -> str:
-    units = "people" if unit == "person" else f"{unit}s"
-    return f"These {size} {units} are in {place}. The list is in no particular order.\n\n{roster}"
+_UNION = "allVillageRelationships"
+_FRIENDLY = {"", _UNION.lower(), "friend", "friends", "friendship", "friendships"}
+
+INTRODUCTION = "These {size} {units} are in {place}. The list is in no particular order.\n\n{roster}"
+SAMPLE_INTRODUCTION = "These {size} {units} are some of those in {place}, in no particular order.\n\n{roster}"
+PERSONA = "You are {unit} {number}: {persona}."
+UNLISTED_PERSONA = "You are a {unit} who is not on the list: {persona}."
 
 
-def agent_task(question: Question, most: int) -> str:
-    return (
-        f"Each turn you speak as one of them, and answer this: which of the others {question.agent}? "
-        f"Name as many or as few as is true to life, up to {most}. "
-        'Reply with JSON only: an object whose key "friends" holds a list of their numbers.'
+def choose_question(own: str | None, relation: str) -> Question:
+    """The study's own, or else the one that fits the relation that the data records."""
+    if own:
+        return Question("", f'one would name the other when asked "{own}"', own)
+    if relation in QUESTIONS:
+        return QUESTIONS[relation]
+    if relation.strip().lower() in _FRIENDLY:
+        return FRIENDSHIP
+    named = " ".join(relation.split())
+    return Question(
+        f'do you have a tie of the kind "{named}" with', f'the two have a tie of the kind "{named}"'
     )
 
 
-def agent_turn(question: Question, unit: str, number: int, persona: str, seen: str) -> str:
-    return f"You are {unit} {number}: {persona}.\n{seen}Which of the others {question.agent}?"
+def fill(template: str, **values: object) -> str:
+    """In one pass, so that braces in a persona or in a JSON example stay as they are."""
+    return PLACEHOLDER.sub(lambda found: str(values[found[1]]), template)
 
 
-def narrator_turn(question: Question, most: int) -> str:
-    return (
-        f"List the pairs in which {question.pair}, as you expect them to be in real life, up to {most}. "
-        'Reply with JSON only: an object whose key "pairs" holds a list of pairs, each a list of two numbers.'
+def agent_task(question: Question, speaker: str, how_many: str) -> str:
+    asked = question.whole or f"which of the others {question.agent}?"
+    return f"{speaker} this: {asked} {how_many}"
+
+
+def speaker(persona_first: bool, listed: bool) -> str:
+    if persona_first or not listed:
+        return "Answer"
+    return "Each turn you speak as one of them, and answer"
+
+
+def how_many(choices: int | str, most: int) -> str:
+    if choices == "free":
+        return f"Name as many or as few as is true to life, up to {most}."
+    return "Name exactly as many as you are asked for." if choices == "drawn" else f"Name exactly {most}."
+
+
+def friends_format(reasons: bool) -> str:
+    listed = 'objects, each with a short "reason" and then their "number"' if reasons else "their numbers"
+    return f'Reply with JSON only: an object whose key "friends" holds a list of {listed}.'
+
+
+def narrator_task(question: Question, most: int) -> str:
+    return f"List the pairs in which {question.pair}, as you expect them to be in real life, up to {most}."
+
+
+def pairs_format(reasons: bool) -> str:
+    listed = (
+        'objects, each with a short "reason" and then the "pair", a list of two numbers'
+        if reasons
+        else "pairs, each a list of two numbers"
     )
+    return f'Reply with JSON only: an object whose key "pairs" holds a list of {listed}.'
 
 
-def counts_so_far(question: Question, degrees: Sequence[int], labels: Sequence[str]) -> str:
+def add_task(question: Question) -> str:
+    return f"The question is: {question.text} Name exactly one who is not yet among your {question.noun}s."
+
+
+def drop_task(question: Question) -> str:
+    return f"The question was: {question.text} Name exactly one of your {question.noun}s to drop."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def counts_so_far(noun: str, counts: Sequence[int], labels: Sequence[str], whose: str = "each has") -> str:
     """Everyone's number of ties. Grouping by count takes about half the tokens of a line each."""
-    noun = "friend" if question is FRIENDSHIP else "tie"
-    groups: list[list[str]] = [[] for _ in range(max(degrees) + 1)]
-    for degree, label in zip(degrees, labels, strict=True):
-        groups[degree].append(label)
+    groups: list[list[str]] = [[] for _ in range(max(counts) + 1)]
+    for count, label in zip(counts, labels, strict=True):
+        groups[count].append(label)
     if len(groups) == 1:
         return f"Nobody has any {noun}s so far.\n"
     lines = [
-        f"With {degree} {noun}{'s' * (degree > 1)}: {', '.join(group)}\n"
-        for degree, group in enumerate(groups)
-        if degree and group
+        f"With {counted(count, noun)}: {', '.join(group)}\n"
+        for count, group in enumerate(groups)
+        if count and group
     ]
     rest = "The rest have none.\n" if groups[0] else ""
-    return f"How many {noun}s each has so far:\n{''.join(lines)}{rest}"
+    return f"How many {noun}s {whose} so far:\n{''.join(lines)}{rest}"
+
+
+def friends_so_far(noun: str, friends: Sequence[Sequence[int]]) -> str:
+    """By line of the list, the numbers of each one's friends on it."""
+    lines = [
+        f"{number} with {', '.join(map(str, listed))}\n"
+        for number, listed in enumerate(friends, start=1)
+        if listed
+    ]
+    if not lines:
+        return f"There are no {noun}s within the list so far.\n"
+    return f"The {noun}s within the list so far:\n{''.join(lines)}"
+
+
+def own_friends(noun: str, numbers: Sequence[int]) -> str:
+    return f"Your {noun}s on the list so far: {', '.join(map(str, numbers)) or 'none'}.\n"

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, create_model
 
 PAIRS_PER_PERSON = 6
+TOKENS_PER_REASON = 60
 
 
 def _list_of(item: Any) -> Any:
@@ -17,17 +18,23 @@ def _number(size: int) -> Any:
     return Annotated[int, Field(json_schema_extra={"minimum": 1, "maximum": size})]
 
 
-@lru_cache(maxsize=1024)
-def friends_reply(size: int, most: int) -> type[BaseModel]:
-    return create_model(
-        "Friends", friends=(_list_of(_number(size)), Field(json_schema_extra={"maxItems": most}))
-    )
+def _with_reason(name: str, **choice: Any) -> type[BaseModel]:
+    # The reason comes first, so that it can inform the choice.
+    return create_model(name, reason=(str, ...), **choice)
+
+
+@lru_cache(maxsize=4096)
+def friends_reply(size: int, most: int, exact: bool = False, reasons: bool = False) -> type[BaseModel]:
+    item = _with_reason("Choice", number=(_number(size), ...)) if reasons else _number(size)
+    bounds: dict[str, Any] = {"minItems": most, "maxItems": most} if exact else {"maxItems": most}
+    return create_model("Friends", friends=(_list_of(item), Field(json_schema_extra=bounds)))
 
 
 @lru_cache(maxsize=1024)
-def pairs_reply(size: int, most: int) -> type[BaseModel]:
+def pairs_reply(size: int, most: int, reasons: bool = False) -> type[BaseModel]:
     pair: Any = Annotated[_list_of(_number(size)), Field(min_length=2, max_length=2)]
-    return create_model("Pairs", pairs=(_list_of(pair), Field(json_schema_extra={"maxItems": most})))
+    item = _with_reason("Choice", pair=(pair, ...)) if reasons else pair
+    return create_model("Pairs", pairs=(_list_of(item), Field(json_schema_extra={"maxItems": most})))
 
 
 def most_pairs(size: int) -> int:

@@ -1,111 +1,183 @@
 """Agents choose their ties, and the network they make is compared with the real one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
-
-from pydantic import Field, StrictInt
+from typing import TYPE_CHECKING, Any
 
 import simengine as se
-from simengine.scenarios.ties import questions, replies
+from simengine.scenarios.ties.lists import Lists
+from simengine.scenarios.ties.params import TiesParams
+from simengine.scenarios.ties.prompts import Prompts
 
-
-class TiesParams(se.Params):
-    policy: Literal["global", "local", "sequential"] = "local"
-    attributes: Annotated[StrictInt, Field(ge=0)] | list[str] = 4
-    max_choices: Annotated[StrictInt, Field(ge=1)] = 30
+if TYPE_CHECKING:
+    from simengine.scenarios.ties.scores import RunScores
 
 
 class Ties(se.Scenario):
     Params = TiesParams
     params: TiesParams
     headline = ("f1", "precision", "recall", "density", "mean_degree", "clustering")
+    scoring_params = ("rule",)
+    _scored: "RunScores | None" = None
 
     @classmethod
-    def prepare(cls, params: TiesParams, dataset: se.Dataset, seed: int) -> None:
+    def prepare(cls, params: TiesParams, dataset: se.Dataset, seed: int) -> dict[str, list[str]] | None:
+        """By world, the attributes to show, where the params alone do not say which."""
+        shown = {}
         for world in dataset.worlds:
-            se.choose_attributes(world, params.attributes)
             if len(world) < 2:
                 raise se.StudyError(f"World {world.name} has fewer than two people. Leave it out.")
+            if params.true_degrees and dataset.truths[world.name].ties is None:
+                raise se.StudyError(
+                    "params.true_degrees needs the real ties. Give data.ties, or turn it off."
+                )
+            if "attributes" not in params.model_fields_set and len(_ranked(world)) < 4:
+                shown[world.name] = _ranked(world)
+            else:
+                se.choose_attributes(world, params.attributes)
+        if _fits_ranking(params) and not shown:
+            return _top_attributes(params, dataset)
+        return shown or None
+
+    @classmethod
+    def uses_truth(cls, params: TiesParams) -> str | None:
+        uses = {
+            "true degrees are shown": params.true_degrees,
+            "people are listed in the file's own order": params.roster == "file_order",
+            "attributes are ranked on the scored worlds": _fits_ranking(params)
+            and params.ranking == "all_worlds",
+        }
+        return ", ".join(use for use, applies in uses.items() if applies) or None
+
+    def reveal(self, truth: se.Truth) -> se.World:
+        if not self.params.true_degrees:
+            return self.world
+        friends: list[set[int]] = [set() for _ in self.world.nodes]
+        for one, other in truth.ties or ():
+            friends[one].add(other)
+            friends[other].add(one)
+        return replace(self.world, info=self.world.info | {"true_degrees": list(map(len, friends))})
 
     def plan(self) -> se.Plan:
-        if self.params.policy == "global":
+        policy = self.params.policy
+        if policy == "global":
             return se.policies.narrator()
-        order = self.draws.order("turns", self.world.nodes)
-        return se.policies.local(order) if self.params.policy == "local" else se.policies.sequential(order)
+        order = self._lists.order("turns")
+        if policy == "iterative":
+            rounds = [self._lists.order(f"turns/{number}") for number in range(1, self.params.rounds + 1)]
+            return se.policies.iterative(order, rounds)
+        return se.policies.local(order) if policy == "local" else se.policies.sequential(order)
 
-    def ask(self, turn: se.Turn, view: se.View) -> se.Ask:
-        size = len(self.world)
-        if turn.node is None:
-            most = replies.most_pairs(size)
-            return se.Ask(
-                questions.narrator_turn(self._question, most),
-                replies.pairs_reply(size, most),
-                shared=self._introduction,
-                max_tokens=replies.tokens_for(2 * most, size),
-            )
-        roster, seen = self._roster, ""
-        if self.params.policy == "sequential":
-            degrees = list(map(view.degrees().__getitem__, roster.order))
-            seen = questions.counts_so_far(self._question, degrees, self._labels)
-        number, persona = roster.numbers[turn.node], roster.personas[turn.node]
-        return se.Ask(
-            questions.agent_turn(self._question, self._unit, number, persona, seen),
-            replies.friends_reply(size, self._most_choices),
-            shared=self._agent_instructions,
-            max_tokens=replies.tokens_for(self._most_choices, size),
-        )
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        return self._prompts.ask(turn, view)
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterable[se.Effect]:
+        roster, reasons = self._prompts.roster(turn, view), self.params.reasons
+        items = reply.pairs if turn.node is None else reply.friends
         if turn.node is None:
-            ends = self._roster.nodes([number for pair in reply.pairs for number in pair])
-            named, most = list(zip(ends[::2], ends[1::2], strict=True)), replies.most_pairs(len(self.world))
+            numbers = [number for item in items for number in (item.pair if reasons else item)]
+            ends = roster.nodes(numbers)
+            named = list(zip(ends[::2], ends[1::2], strict=True))
         else:
-            named = [(turn.node, friend) for friend in self._roster.nodes(reply.friends)]
-            most = self._most_choices
-        return _nominations(named, most)
+            numbers = [item.number for item in items] if reasons else items
+            named = [(turn.node, friend) for friend in roster.nodes(numbers)]
+        effects = _nominations(named, *self._prompts.limit(turn))
+        if turn.kind == "add" and named[0][1] in view.friends(turn.agent):
+            raise se.InvalidReply(f"You have {numbers[0]} already. Name one who is new to you.")
+        if turn.kind == "drop":
+            effects = [se.DropTie(*named[0])]
+        elif self.params.own_rosters:
+            lines = {roster.numbers[friend] for node, friend in named if friend != node}
+            effects.append(se.SetValue(turn.node, "lines", sorted(lines)))
+        if reasons:
+            ids = self.world.nodes
+            given = [
+                {
+                    "action": turn.kind or "name",
+                    "source": ids[one],
+                    "target": ids[other],
+                    "reason": item.reason,
+                }
+                for (one, other), item in zip(named, items, strict=True)
+                if one != other
+            ]
+            effects.append(se.SetValue(turn.node, "reasons", given))
+        return effects
 
-    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
-        from simengine.scoring.ties import score_network
+    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterable[se.Score]:
+        return self._scores(outcome, truth).model()
 
-        return score_network(len(self.world), outcome.ties, truth.ties)
+    def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterable[se.Score]:
+        return self._scores(outcome, truth).baselines(dataset, self.draws.integer("random"))
 
-    def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterator[se.Score]:
-        from simengine.scoring.ties import score_references
+    def score_answered(
+        self, outcome: se.Outcome, truth: se.Truth, silent: frozenset[int | None]
+    ) -> Iterable[se.Score]:
+        return self._scores(outcome, truth).answered(silent)
 
-        return score_references(len(self.world), outcome.ties, truth.ties, self.draws.integer("random"))
+    def tables(self, outcome: se.Outcome, truth: se.Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        rows = [
+            {"round": one.step} | row for one in outcome.values if one.name == "reasons" for row in one.value
+        ]
+        return {"reasons": rows} if rows else {}
+
+    def _scores(self, outcome: se.Outcome, truth: se.Truth) -> "RunScores":
+        from simengine.scenarios.ties.scores import RunScores
+
+        if self._scored is None or self._scored.outcome is not outcome:
+            self._scored = RunScores(self.world, self.params, self._lists, self._shown, outcome, truth)
+        return self._scored
 
     @cached_property
-    def _roster(self) -> se.Roster:
-        return self.make_roster(self.params.attributes)
+    def _shown(self) -> list[str]:
+        return se.choose_attributes(
+            self.world, (self.fitted or {}).get(self.world.name, self.params.attributes)
+        )
 
     @cached_property
-    def _labels(self) -> list[str]:
-        return [str(number) for number in self._roster.numbers.values()]
+    def _lists(self) -> Lists:
+        return Lists(self.world, self.params, self.draws)
 
     @cached_property
-    def _question(self) -> questions.Question:
-        return questions.QUESTIONS.get(self.world.info.get("relation", ""), questions.FRIENDSHIP)
-
-    @cached_property
-    def _unit(self) -> str:
-        return self.world.info.get("unit", "person")
-
-    @cached_property
-    def _most_choices(self) -> int:
-        return min(self.params.max_choices, len(self.world) - 1)
-
-    @cached_property
-    def _introduction(self) -> str:
-        place = self.world.info.get("place", "one community")
-        return questions.introduction(len(self.world), self._unit, place, self._roster.text)
-
-    @cached_property
-    def _agent_instructions(self) -> str:
-        return f"{self._introduction}\n\n{questions.agent_task(self._question, self._most_choices)}"
+    def _prompts(self) -> Prompts:
+        return Prompts(self.world, self.params, self.draws, self._lists, self.personas(self._shown))
 
 
-def _nominations(named: list[tuple[int, int]], most: int) -> list[se.Effect]:
+def _ranked(world: se.World) -> list[str]:
+    return world.info.get("ranked_attributes", list(world.attributes))
+
+
+def _fits_ranking(params: TiesParams) -> bool:
+    return params.ranking != "fixed" and isinstance(params.attributes, int) and params.attributes > 0
+
+
+def _top_attributes(params: TiesParams, dataset: se.Dataset) -> dict[str, list[str]]:
+    from simengine.scoring.pairs import Pairs
+    from simengine.scoring.ranking import rankings
+
+    assert isinstance(params.attributes, int)
+    key, held_out = ("ranking", params.ranking), params.ranking == "other_worlds"
+    if key not in dataset.cache:
+        pairs = Pairs(dataset)
+        if len(pairs.sheets) < len(dataset.worlds):
+            raise se.StudyError(
+                'params.ranking needs the real ties of every world. Give data.ties, or use "fixed".'
+            )
+        if held_out and pairs.by_people:
+            raise se.StudyError(
+                'ranking = "other_worlds" needs at least two worlds. Add one, or use "all_worlds", '
+                "which marks the scores as using the truth."
+            )
+        dataset.cache[key] = rankings(pairs, _ranked(dataset.worlds[0]), held_out=held_out)
+    # In the data's order: the same attributes then give the same prompts, however they were chosen.
+    tops = {name: ranked[: params.attributes] for name, ranked in dataset.cache[key].items()}
+    return {
+        world.name: [one for one in _ranked(world) if one in tops[world.name]] for world in dataset.worlds
+    }
+
+
+def _nominations(named: list[tuple[int, int]], most: int, exact: bool) -> list[se.Effect]:
     """One effect for each tie, and a count of what had to be dropped."""
     ties: dict[tuple[int, int], se.Effect] = {}
     own = 0
@@ -114,6 +186,8 @@ def _nominations(named: list[tuple[int, int]], most: int) -> list[se.Effect]:
             own += 1
         elif (target, source) not in ties:
             ties[source, target] = se.AddTie(source, target)
+    if exact and (len(ties) != most or len(named) != most):
+        raise se.InvalidReply(f"Name exactly {most}, with no repeats and not yourself.")
     if len(ties) > most:
         raise se.InvalidReply(f"You named {len(ties)}, and the most allowed is {most}.")
     effects = list(ties.values())
@@ -121,6 +195,6 @@ def _nominations(named: list[tuple[int, int]], most: int) -> list[se.Effect]:
         effects.append(se.Count("dropped_own", own))
     if repeated := len(named) - own - len(ties):
         effects.append(se.Count("dropped_repeated", repeated))
-    if len(named) >= most:
+    if len(named) >= most and not exact:
         effects.append(se.Count("replies_at_limit"))
     return effects

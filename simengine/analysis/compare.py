@@ -1,0 +1,183 @@
+"""Networks made elsewhere, scored as a study's own are."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import isfinite
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from simengine.agents.roster import choose_attributes
+from simengine.engine.world import Dataset, Truth, World
+from simengine.errors import DataError, StudyError, suggest
+from simengine.observer import Observer
+from simengine.scoring.score import Score
+from simengine.scoring.tie_baselines import Baselines
+from simengine.scoring.ties import Rule, Scorer, tie_array
+from simengine.study.summary import estimate
+from simengine.tables import Network, fold, read_network
+from simengine.tables.ids import Ids
+from simengine.tables.table import some
+
+_QUIET = Observer()
+_COUNTER = re.compile(r"(^|[_ ]|(?<=[/\\]))\d+$")
+"""Not after a hyphen or a letter, where a number is often a model's: gpt-4, llama3."""
+
+
+def compare(
+    networks: Any,
+    *,
+    truth: Any = None,
+    nodes: Any = None,
+    attributes: Sequence[str] | None = None,
+    household: str | None = None,
+    rule: Rule = "either",
+    directed: bool | None = None,
+    directed_truth: bool | None = None,
+    observer: Observer = _QUIET,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Score one network, a list of them or a dict by name: files, data frames or networkx graphs.
+
+    `nodes` is a table of everyone, for homophily and for people without ties. `attributes` narrows
+    homophily to some columns and, with `truth`, adds baselines fitted on them. `reading` goes to
+    `simengine.tables.read_network`. Networks whose names differ by a final `_number` form a group.
+    """
+    if rule not in get_args(Rule):
+        raise StudyError(f"There is no rule '{rule}'. {suggest(rule, get_args(Rule))}")
+    sources = _named(networks)
+    real = None
+    if truth is not None:
+        # The true network comes from elsewhere than the others, so its layout and columns are its own.
+        shared = {key: reading[key] for key in ("id", "encoding", "decimal") if key in reading}
+        real = read_network(truth, nodes=nodes, directed=directed_truth, **shared)
+    notes, rows = list(real.notes if real else ()), []
+    people = real and _People(real, True, rule, attributes, household)
+    with observer.task("Scoring") as advance:
+        for name, source in sources.items():
+            network = read_network(source, nodes=nodes, directed=directed, **reading)
+            if rule != "either" and not network.directed:
+                raise StudyError(
+                    f"The rule '{rule}' needs to know who named whom, and {name} was read as undirected. "
+                    "If its ties run from the first id to the second, add --directed."
+                )
+            own = people or _People(network, False, rule, attributes, household)
+            scores = [one._asdict() for one in own.score(network) if isfinite(one.value)]
+            rows.append({"name": name, "group": _group(name), "nodes": len(own.world), "scores": scores})
+            notes += network.notes
+            advance(len(rows), len(sources))
+    if nodes is None:
+        notes.append(
+            "With no table of nodes, only the people listed count. An edge list omits those without ties."
+        )
+    for note in (notes := list(dict.fromkeys(notes))):
+        observer.notice(note)
+    return {"rule": rule, "groups": _groups(rows), "networks": rows, "notes": notes}
+
+
+class _People:
+    """Those on whom networks are scored: the true network's, or else one network's own."""
+
+    def __init__(
+        self,
+        network: Network,
+        real: bool,
+        rule: Rule,
+        attributes: Sequence[str] | None,
+        household: str | None,
+    ) -> None:
+        if len(network.nodes) < 2:
+            raise DataError(
+                f"{network.name} has fewer than two people. Give a table of everyone with --nodes."
+            )
+        self.world = World(network.name, network.nodes, network.attributes, directed=network.directed)
+        wanted = [attributes] if isinstance(attributes, str) else list(attributes or ())
+        if (wanted or household) and not network.attributes:
+            raise DataError(f"{network.name} has no attributes. Give a table of the people with --nodes.")
+        usual = [
+            name
+            for name in network.attributes
+            if fold(name) in map(fold, ("household", "household id", "hhid"))
+        ]
+        homes = choose_attributes(self.world, [household]) if household else usual[:1]
+        chosen = [name for name in choose_attributes(self.world, wanted) if name not in homes]
+        shown = chosen or [name for name in network.attributes if name not in homes]
+        self._ids = Ids(network.nodes)
+        self._scorer = Scorer(
+            len(network.nodes),
+            network.ties if real else None,
+            rule=rule,
+            directed=network.directed,
+            attributes={name: network.attributes[name] for name in shown},
+            households=network.attributes[homes[0]] if homes else None,
+        )
+        self._baselines = None
+        if real and chosen:
+            # Under a fixed name, or renaming the file would change who is held out.
+            dataset = Dataset([replace(self.world, name="")], {"": Truth(network.ties)})
+            self._baselines = Baselines.of(dataset, chosen, mutual=rule == "both")
+
+    def score(self, network: Network) -> Iterable[Score]:
+        places = [self._ids.find(node) for node in network.nodes]
+        if unknown := [node for node, place in zip(network.nodes, places, strict=True) if place is None]:
+            raise DataError(
+                f"{network.name} has people who are not in {self.world.name}: {some(unknown)}. Check that "
+                "both use the same ids. If these people have no real ties, list everyone with --nodes."
+            )
+        scorer = self._scorer
+        made = scorer.codes(np.array(places)[tie_array(network.ties)], network.directed)
+        yield from scorer.structure(made, "model")
+        yield from scorer.accuracy(made, "model")
+        yield from scorer.random(made, len(made))
+        if self._baselines:
+            yield from self._baselines.scores("", scorer, {})
+        yield from scorer.real_structure
+
+
+def _named(networks: Any) -> dict[str, Any]:
+    if isinstance(networks, Mapping):
+        named = {str(name): source for name, source in networks.items()}
+    else:
+        listed = list(networks) if isinstance(networks, list | tuple | Iterator) else [networks]
+        paths = [Path(one) for one in listed if isinstance(one, str | Path)]
+        if len(set(paths)) < len(paths):
+            raise StudyError("A file is listed twice, and would count twice. List each once.")
+        # Folders are part of the name only where they tell files apart.
+        folders = len({path.parent for path in paths}) > 1
+        named = {
+            (str(one) if folders else Path(one).name)
+            if isinstance(one, str | Path)
+            else f"network {place}": one
+            for place, one in enumerate(listed, start=1)
+        }
+    if not named:
+        raise StudyError("There is no network to compare. Name at least one.")
+    return named
+
+
+def _group(name: str) -> str:
+    stem = re.sub(r"\.[A-Za-z]+$", "", name)
+    return _COUNTER.sub("", stem) or "networks"
+
+
+def _groups(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    members: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        members[row["group"]].append(row)
+    groups = []
+    for name, listed in members.items():
+        values: dict[tuple[str, str, str], dict[tuple[str, int], float]] = defaultdict(dict)
+        for place, row in enumerate(listed):
+            for one in row["scores"]:
+                values[one["predictor"], one["metric"], one["subset"]]["", place] = one["value"]
+        scores = [
+            {"predictor": predictor, "metric": metric, "subset": subset}
+            | {key: one for key, one in estimate(found).items() if key in ("mean", "low", "high")}
+            | {"networks": len(found)}
+            for (predictor, metric, subset), found in values.items()
+        ]
+        groups.append({"group": name, "networks": len(listed), "scores": scores})
+    return groups

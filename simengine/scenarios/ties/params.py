@@ -1,0 +1,76 @@
+"""The `[params]` of `ties`. With the defaults, prompts are those of every earlier log."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictInt, StringConstraints, ValidationInfo, field_validator, model_validator
+
+import simengine as se
+
+Count = Annotated[StrictInt, Field(ge=1)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_SLOTS = {
+    "introduction": ("roster", "size", "units", "place"),
+    "persona": ("persona", "number", "unit"),
+    "task": ("question", "limit"),
+    "narrator": ("limit",),
+}
+_NEEDED = {"introduction": "roster", "persona": "persona"}
+
+
+class Prompt(se.Params):
+    """The user's own wording. The sentence that gives the reply's format is always added."""
+
+    introduction: Text | None = None
+    persona: Text | None = None
+    task: Text | None = None
+    narrator: Text | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _known_placeholders(cls, text: str | None, info: ValidationInfo) -> str | None:
+        name, used = str(info.field_name), PLACEHOLDER.findall(text or "")
+        if wrong := [one for one in used if one not in _SLOTS[name]]:
+            known = ", ".join(f"{{{one}}}" for one in _SLOTS[name])
+            raise ValueError(f"{name} cannot use {{{wrong[0]}}}. It may use {known}")
+        if text and name in _NEEDED and _NEEDED[name] not in used:
+            raise ValueError(f"{name} must contain {{{_NEEDED[name]}}}")
+        return text
+
+
+class TiesParams(se.Params):
+    policy: Literal["global", "local", "sequential", "iterative"] = "local"
+    attributes: Annotated[StrictInt, Field(ge=0)] | list[str] = 4
+    max_choices: Count = 30
+    ranking: Literal["fixed", "other_worlds", "all_worlds"] = "fixed"
+    rounds: Annotated[StrictInt, Field(ge=1, le=100)] = 3
+    network: Literal["counts", "friends"] = "counts"
+    true_degrees: bool = False
+    roster: Literal["per_run", "per_agent", "file_order"] = "per_run"
+    layout: Literal["shared_first", "persona_first"] = "shared_first"
+    choices: Count | Literal["free", "drawn"] = "free"
+    mean_choices: Annotated[float, Field(ge=1, le=1e6)] = 5
+    reasons: bool = False
+    candidates: Count | Literal["all"] = "all"
+    question: Text | None = None
+    prompt: Prompt = Prompt()
+    rule: Literal["auto", "either", "both", "directed"] = "auto"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.candidates != "all" and self.policy == "global":
+            raise ValueError(
+                "global has one prompt for everyone, so it cannot take candidates. Use another policy"
+            )
+        if isinstance(self.choices, int) and self.choices > self.max_choices:
+            raise ValueError(f"choices is above max_choices ({self.max_choices}). Raise max_choices")
+        if isinstance(self.choices, int) and self.candidates != "all" and self.choices > self.candidates:
+            raise ValueError("choices is above candidates. Offer more candidates")
+        return self
+
+    @property
+    def own_rosters(self) -> bool:
+        """Whether each agent is shown a list of its own."""
+        return self.policy != "global" and (self.roster == "per_agent" or self.candidates != "all")

@@ -1,0 +1,176 @@
+"""One run's prompts, put together from the words in `questions`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil, log
+
+import simengine as se
+from simengine.scenarios.ties import questions, replies
+from simengine.scenarios.ties.lists import Lists
+from simengine.scenarios.ties.params import TiesParams
+from simengine.scenarios.ties.questions import counted, fill
+
+
+class Prompts:
+    def __init__(
+        self, world: se.World, params: TiesParams, draws: se.Draws, lists: Lists, personas: Sequence[str]
+    ) -> None:
+        self._world, self._params, self._draws, self._lists = world, params, draws, lists
+        self._question = questions.choose_question(params.question, world.info.get("relation") or "")
+        self._noun, self._unit = self._question.noun, world.info.get("unit", "person")
+        if params.true_degrees:
+            counts = (counted(degree, self._noun) for degree in world.info["true_degrees"])
+            personas = [
+                f"{one}, has {count} in real life" for one, count in zip(personas, counts, strict=True)
+            ]
+        self._personas = personas
+        self._instructions: dict[str, str] = {}
+
+    def roster(self, turn: se.Turn, view: se.View) -> se.Roster:
+        """The list whose numbers the turn's reply uses."""
+        if turn.kind == "drop":
+            friends = view.friends(turn.agent)
+            ids = [self._world.nodes[node] for node in friends]
+            order = self._draws.order(f"drop/{turn.step}/{self._world.nodes[turn.agent]}", ids)
+            return se.Roster(self._personas, [friends[place] for place in order])
+        if self._params.own_rosters:
+            return se.Roster(self._personas, self._lists.own(turn.agent))
+        return self._shared_roster
+
+    def limit(self, turn: se.Turn) -> tuple[int, bool]:
+        """The most that a reply may name, and whether it must name just that many."""
+        if turn.node is None:
+            return replies.most_pairs(len(self._world)), False
+        if turn.kind:
+            return 1, True
+        if self._params.choices == "drawn":
+            luck = self._draws.uniform(f"choices/{self._world.nodes[turn.node]}")
+            # Geometric on 1, 2, ...: the whole-number form of the exponential that Chang et al. draw from.
+            stay = 1 - 1 / self._params.mean_choices
+            return min(max(1, ceil(round(log(luck) / log(stay), 9))) if stay else 1, self._most), True
+        return self._most, self._params.choices != "free"
+
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        params, roster, (most, exact) = self._params, self.roster(turn, view), self.limit(turn)
+        size, reasons = len(roster), params.reasons * most * replies.TOKENS_PER_REASON
+        if turn.node is None:
+            own = params.prompt.narrator
+            task = fill(own, limit=most) if own else questions.narrator_task(self._question, most)
+            return se.Ask(
+                f"{task} {questions.pairs_format(params.reasons)}",
+                replies.pairs_reply(size, most, params.reasons),
+                shared=self._introduction(roster),
+                max_tokens=replies.tokens_for(2 * most, size) + reasons,
+            )
+        if turn.kind == "drop":
+            if not size:
+                return None
+            shared, text = "", self._drop(turn.node, view, roster)
+        elif turn.kind == "add":
+            if not set(roster.order) - {turn.node, *view.friends(turn.node)}:
+                return None
+            shared, text = self._shared("add", roster), self._add(turn.node, view, roster)
+        else:
+            seen = self._network(view, roster) if params.policy == "sequential" else ""
+            drawn = f" Name exactly {most}." if params.choices == "drawn" else ""
+            shared, text = self._shared("choose", roster), f"{seen}{self._question.text}{drawn}"
+        persona, first = self._persona(turn.node, roster), params.layout == "persona_first"
+        return se.Ask(
+            text if first else f"{persona}\n{text}",
+            replies.friends_reply(size, most, exact, params.reasons),
+            shared=shared,
+            lead=persona if first else "",
+            max_tokens=replies.tokens_for(most, size) + reasons,
+        )
+
+    @cached_property
+    def _shared_roster(self) -> se.Roster:
+        return se.Roster(self._personas, self._lists.shared)
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return [str(number) for number in range(1, self._lists.length + 1)]
+
+    @cached_property
+    def _most(self) -> int:
+        choices = self._params.choices
+        wanted = choices if isinstance(choices, int) else self._params.max_choices
+        return min(wanted, self._lists.length, len(self._world) - 1)
+
+    def _persona(self, node: int, roster: se.Roster) -> str:
+        number = roster.numbers.get(node)
+        template = self._params.prompt.persona or (
+            questions.PERSONA if number else questions.UNLISTED_PERSONA
+        )
+        return fill(template, unit=self._unit, number=number or "(not listed)", persona=self._personas[node])
+
+    def _introduction(self, roster: se.Roster) -> str:
+        usual = questions.SAMPLE_INTRODUCTION if self._lists.sampled else questions.INTRODUCTION
+        return fill(
+            self._params.prompt.introduction or usual,
+            size=len(roster),
+            units="people" if self._unit == "person" else f"{self._unit}s",
+            place=self._world.info.get("place", "one community"),
+            roster=roster.text,
+        )
+
+    def _shared(self, kind: str, roster: se.Roster) -> str:
+        """Built once for a run, unless each agent has its own list."""
+        if kind not in self._instructions or self._params.own_rosters:
+            task = questions.add_task(self._question) if kind == "add" else self._task()
+            form = questions.friends_format(self._params.reasons)
+            self._instructions[kind] = f"{self._introduction(roster)}\n\n{task} {form}"
+        return self._instructions[kind]
+
+    def _task(self) -> str:
+        params = self._params
+        how_many = questions.how_many(params.choices, self._most)
+        if params.prompt.task:
+            own = fill(params.prompt.task, question=self._question.text, limit=self._most)
+            return own if params.choices == "free" else f"{own} {how_many}"
+        speaker = questions.speaker(params.layout == "persona_first", listed=not self._lists.sampled)
+        return questions.agent_task(self._question, speaker, how_many)
+
+    def _network(self, view: se.View, roster: se.Roster) -> str:
+        if self._params.network == "friends":
+            return questions.friends_so_far(
+                self._noun, [_listed(view, node, roster) for node in roster.order]
+            )
+        if self._lists.sampled:
+            degrees = [len(view.friends(node)) for node in roster.order]
+        else:
+            degrees = list(map(view.degrees().__getitem__, roster.order))
+        return questions.counts_so_far(self._noun, degrees, self._labels)
+
+    def _add(self, node: int, view: se.View, roster: se.Roster) -> str:
+        mutual = _mutual(view, node)
+        counts = [mutual[other] for other in roster.order]
+        return (
+            self._network(view, roster)
+            + questions.counts_so_far(f"mutual {self._noun}", counts, self._labels, "each has with you")
+            + questions.own_friends(self._noun, _listed(view, node, roster))
+            + "Which one do you add?"
+        )
+
+    def _drop(self, node: int, view: se.View, roster: se.Roster) -> str:
+        """Only the agent's friends are listed, so this turn costs a fraction of the others."""
+        mutual, noun = _mutual(view, node), self._noun
+        lines = [
+            f"{number}. {self._personas[other]} "
+            f"({counted(len(view.friends(other)), noun)}, {mutual[other]} mutual)\n"
+            for other, number in roster.numbers.items()
+        ]
+        task, form = questions.drop_task(self._question), questions.friends_format(self._params.reasons)
+        return f"These are your {noun}s so far:\n{''.join(lines)}{task} {form}"
+
+
+def _listed(view: se.View, node: int, roster: se.Roster) -> list[int]:
+    """The numbers of the node's friends on the list."""
+    return sorted(filter(None, map(roster.numbers.get, view.friends(node))))
+
+
+def _mutual(view: se.View, node: int) -> Counter[int]:
+    counts = Counter(other for friend in view.friends(node) for other in view.friends(friend))
+    del counts[node]
+    return counts

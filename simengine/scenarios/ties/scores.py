@@ -1,0 +1,102 @@
+"""One run's scores. Kept apart from the prompts, so that playing a run imports no numerical library."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+import simengine as se
+from simengine.scenarios.ties.lists import Lists
+from simengine.scenarios.ties.params import TiesParams
+from simengine.scoring.position import choice_rates, position_effect
+from simengine.scoring.tie_baselines import Baselines
+from simengine.scoring.ties import Rule, Scorer, Subset, among, pair_codes, tie_array
+
+_MOST_UNSHOWN = 12
+_SCORERS: WeakKeyDictionary[se.Truth, dict[object, Scorer]] = WeakKeyDictionary()
+"""What a world's runs have in common is worked out once, and goes when the world does."""
+
+
+class RunScores:
+    def __init__(
+        self,
+        world: se.World,
+        params: TiesParams,
+        lists: Lists,
+        shown: Sequence[str],
+        outcome: se.Outcome,
+        truth: se.Truth,
+    ) -> None:
+        self._world, self._params, self._lists, self._shown = world, params, lists, tuple(shown)
+        self.outcome, self._named = outcome, tie_array(outcome.ties)
+        self._scorer = _scorer(world, truth, _rule(world, params), shown)
+        # The narrator lists pairs, in which neither names the other.
+        self._made = self._scorer.codes(self._named, directed=params.policy != "global")
+
+    def model(self) -> Iterator[se.Score]:
+        yield from self._scorer.structure(self._made, "model")
+        yield from self._scorer.accuracy(self._made, "model", self._scorer.subsets | self._offered)
+        yield from self._position()
+
+    def answered(self, silent: frozenset[int | None]) -> Iterator[se.Score]:
+        if None not in silent:
+            subsets = {"answered": among(~np.isin(np.arange(len(self._world)), np.array(list(silent), int)))}
+            yield from self._scorer.accuracy(self._made, "model", subsets)
+            yield from self._scorer.accuracy(self._made, "random", subsets, by_chance=True)
+
+    def baselines(self, dataset: se.Dataset, seed: int) -> Iterator[se.Score]:
+        scorer = self._scorer
+        yield from scorer.random(self._made, seed)
+        yield from scorer.accuracy(self._made, "random", self._offered, by_chance=True)
+        if scorer.true is not None and self._shown:
+            fitted = Baselines.of(dataset, self._shown, mutual=scorer.rule == "both")
+            yield from fitted.scores(self._world.name, scorer, self._offered)
+        yield from scorer.real_structure
+
+    @cached_property
+    def _offered(self) -> dict[str, Subset]:
+        """With candidates, the pairs that could have become a tie under the rule."""
+        if not self._lists.sampled:
+            return {}
+        size, rule = len(self._world), self._scorer.rule
+        lists = np.array([self._lists.own(node) for node in range(size)])
+        offers = np.column_stack([np.repeat(np.arange(size), lists.shape[1]), lists.ravel()])
+        codes = pair_codes(size, offers, rule)
+        pairs = len(codes) / 2 if rule == "directed" else len(codes)
+        return {"offered": Subset(pairs, lambda one, other: np.isin(one * size + other, codes))}
+
+    def _position(self) -> Iterator[se.Score]:
+        if self._params.own_rosters:
+            lines = [
+                line - 1 for entry in self.outcome.values if entry.name == "lines" for line in entry.value
+            ]
+            yield from choice_rates(np.bincount(np.array(lines, int), minlength=self._lists.length))
+            return
+        chosen = self._named.ravel() if self._params.policy == "global" else self._named[:, 1]
+        by_line = np.bincount(chosen, minlength=len(self._world))[np.array(self._lists.shared)]
+        yield from choice_rates(by_line)
+        yield from position_effect(by_line)
+
+
+def _rule(world: se.World, params: TiesParams) -> Rule:
+    if params.rule == "auto":
+        return "directed" if world.directed else "either"
+    return params.rule
+
+
+def _scorer(world: se.World, truth: se.Truth, rule: Rule, shown: Sequence[str]) -> Scorer:
+    # Homophily in attributes that were not shown is the control for those that were.
+    ranked = world.info.get("ranked_attributes", list(world.attributes))[:_MOST_UNSHOWN]
+    names = tuple(dict.fromkeys([*ranked, *shown]))
+    known, key = _SCORERS.setdefault(truth, {}), (world.name, rule, names)
+    if key not in known:
+        known[key] = Scorer(
+            len(world),
+            truth.ties,
+            rule=rule,
+            directed=world.directed,
+            attributes={name: world.attributes[name] for name in names},
+            households=truth.attributes.get("household"),
+        )
+    return known[key]

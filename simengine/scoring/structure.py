@@ -1,0 +1,105 @@
+"""The shape of an undirected network. Definitions are in docs/ties.md."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import log, nan
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from simengine.scoring.communities import best_modularity
+from simengine.scoring.score import Score
+
+MOST_FOR_PATHS = 20_000
+"""All shortest paths take quadratic time, so a larger component has no path length or diameter."""
+_SOURCES_AT_ONCE = 512
+_MOST_LEVELS = 64
+
+
+class Graph:
+    """Built from sorted pair codes, low * size + high."""
+
+    def __init__(self, size: int, codes: np.ndarray) -> None:
+        self.size, self.codes = size, codes
+        self.low, self.high = np.divmod(codes, size)
+        self.degrees = np.bincount(self.low, minlength=size) + np.bincount(self.high, minlength=size)
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        return self._matrix(np.concatenate([self.low, self.high]), np.concatenate([self.high, self.low]))
+
+    def clustering(self) -> float:
+        # Each tie points to its better-connected end, or a hub would make the products quadratic.
+        upward = self.degrees[self.low] <= self.degrees[self.high]
+        up = self._matrix(np.where(upward, self.low, self.high), np.where(upward, self.high, self.low))
+        outer, inner = (up @ up) * up, (up.T @ up) * up
+        triangles = outer.sum(axis=0) + outer.sum(axis=1) + inner.sum(axis=1)
+        return float((2 * triangles / np.maximum(self.degrees * (self.degrees - 1), 1)).mean())
+
+    def largest_component(self) -> sparse.csr_array:
+        count, labels = csgraph.connected_components(self.adjacency, connection="strong")
+        if count == 1:
+            return self.adjacency
+        sizes = np.bincount(labels)
+        members = np.flatnonzero(labels == labels[sizes[labels].argmax()])
+        return self.adjacency[members][:, members]
+
+    def _matrix(self, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
+        starts = np.concatenate([[0], np.bincount(rows, minlength=self.size).cumsum()]).astype(np.int32)
+        listed = columns[np.argsort(rows * self.size + columns)].astype(np.int32)
+        return sparse.csr_array((np.ones(len(rows)), listed, starts), shape=(self.size, self.size))
+
+
+def local_structure(graph: Graph, predictor: str) -> Iterator[Score]:
+    size, ties = graph.size, len(graph.codes)
+    yield Score("ties", ties, predictor)
+    yield Score("density", 2 * ties / (size * (size - 1)), predictor)
+    yield Score("mean_degree", 2 * ties / size, predictor)
+    yield Score("clustering", graph.clustering(), predictor)
+
+
+def global_structure(graph: Graph, predictor: str) -> Iterator[Score]:
+    component = graph.largest_component()
+    members = component.shape[0]
+    yield Score("largest_component", members / graph.size, predictor)
+    if 1 < members <= MOST_FOR_PATHS:
+        length, diameter = _paths(component)
+        yield Score("path_length", length, predictor)
+        yield Score("scaled_path_length", length / log(members), predictor)
+        yield Score("diameter", diameter, predictor)
+    yield Score("modularity", best_modularity(graph.adjacency) if len(graph.codes) else nan, predictor)
+
+
+def degree_distance(one: Graph, other: Graph) -> float:
+    """The Kolmogorov-Smirnov distance between two degree distributions."""
+    length = max(one.degrees.max(), other.degrees.max()) + 1
+    shares = [np.bincount(graph.degrees, minlength=length).cumsum() / graph.size for graph in (one, other)]
+    return float(abs(shares[0] - shares[1]).max())
+
+
+def _paths(connected: sparse.csr_array) -> tuple[float, int]:
+    """The mean and the longest of all shortest paths."""
+    size = connected.shape[0]
+    total = longest = 0
+    for start in range(0, size, _SOURCES_AT_ONCE):
+        summed, farthest = _search(connected, np.arange(start, min(start + _SOURCES_AT_ONCE, size)))
+        total, longest = total + summed, max(longest, farthest)
+    return total / (size * (size - 1)), longest
+
+
+def _search(connected: sparse.csr_array, sources: np.ndarray) -> tuple[int, int]:
+    """Breadth-first from all sources at once, with one bit for each."""
+    size, places = connected.shape[0], np.arange(len(sources))
+    reached = np.zeros((size, (len(sources) + 63) // 64), np.uint64)
+    reached[sources, places // 64] = np.uint64(1) << (places % 64).astype(np.uint64)
+    total = 0
+    for level in range(_MOST_LEVELS):
+        left = size * len(sources) - int(np.bitwise_count(reached).sum())
+        if not left:
+            return total, level
+        total += left
+        reached |= np.bitwise_or.reduceat(reached.take(connected.indices, axis=0), connected.indptr[:-1])
+    # Each level costs a pass over all ties, so a network of long chains is better searched source by source.
+    distances = csgraph.dijkstra(connected, indices=sources, unweighted=True)
+    return int(distances.sum()), int(distances.max())
