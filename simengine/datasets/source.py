@@ -9,7 +9,7 @@ from simengine.engine.world import Dataset
 from simengine.settings import Settings
 
 
-def _beside_the_study(path: Path, info: ValidationInfo) -> Path:
+def beside_the_study(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()
 
 
@@ -18,14 +18,14 @@ def _as_names(worlds: Any) -> Any:
     return None if worlds is None else list(dict.fromkeys(str(world).strip() for world in listed))
 
 
-DataPath = Annotated[Path, AfterValidator(_beside_the_study)]
+DataPath = Annotated[Path, AfterValidator(beside_the_study)]
 """A path in a study, relative to the study's file."""
 
 
 class Source(Settings):
     """A `[data]` table. Extend it with your own keys, and write `load`."""
 
-    source: str
+    source: str = ""
     worlds: Annotated[list[str] | None, BeforeValidator(_as_names)] = None
     """The worlds to load. None is all of them."""
 

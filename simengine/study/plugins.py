@@ -1,9 +1,8 @@
 """Finding scenarios, readers and models: built in, by entry point, by path, or given as objects."""
 
-import inspect
-import linecache
+import os
 import pkgutil
-import sys
+import sysconfig
 import traceback
 from importlib import import_module
 from pathlib import Path
@@ -12,19 +11,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import simengine
 from simengine.datasets.source import Source
-from simengine.digests import digest
+from simengine.engine.ask import Ask
 from simengine.errors import PluginError, SimengineError, StudyError, suggest
 from simengine.scenarios.base import Scenario
+from simengine.study.code import Code, code_of, read_code, run_code
 
 T = TypeVar("T")
-_PACKAGE = str(Path(simengine.__file__).parent)
+_PACKAGE = os.path.join(Path(simengine.__file__).parent, "")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 class Found(NamedTuple):
     name: str
     value: Any
-    source: dict[str, str] | None
-    """For a plug-in: its `file` name, `text` and the `name` to take from it. None for a built-in."""
+    source: Code | None
+    """None for a built-in."""
 
 
 def find_scenario(reference: Any, folder: Path) -> Found:
@@ -35,16 +36,14 @@ def find_reader(reference: Any, folder: Path) -> Found:
     return _find(reference, folder, Source, "data.source", "simengine.datasets")
 
 
-def find_script(reference: Any) -> Found | None:
+def find_script(reference: Any, folder: Path = Path()) -> Found | None:
     """A model that is Python code: a function, `file.py[:function]`, an entry point, or `scripted`."""
     if callable(reference):
-        return Found(
-            getattr(reference, "__name__", type(reference).__name__), reference, _source_of(reference)
-        )
+        return Found(getattr(reference, "__name__", type(reference).__name__), reference, code_of(reference))
     if reference == "scripted":
         return Found("scripted", import_module("simengine.models.example").random_reply, None)
     if reference.endswith(".py") or ".py:" in reference:
-        source = _read(reference, Path(), "model.name")
+        source = _read(reference, folder, "model.name")
         name = source["name"] or "complete"
         script = getattr(load_source(source), name, None)
         if not callable(script):
@@ -53,22 +52,14 @@ def find_script(reference: Any) -> Found | None:
             )
         return Found(Path(source["file"]).stem + f":{name}" * bool(source["name"]), script, source)
     point = _entry_points("simengine.models").get(reference)
-    return Found(reference, point.load(), _source_of(point.load())) if point else None
+    return Found(reference, script := _load(point), code_of(script)) if point else None
 
 
-def load_source(source: dict[str, str]) -> ModuleType:
-    """Run a plug-in's code as a module of its own."""
-    name = f"simengine_plugin_{digest(source)}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        file = module.__file__ = source.get("path", source["file"])
-        linecache.cache[file] = (len(source["text"]), None, source["text"].splitlines(True), file)
-        try:
-            exec(compile(source["text"], file, "exec", dont_inherit=True), module.__dict__)
-        except Exception as error:
-            del sys.modules[name]
-            raise blame(error, "while loading") from error
-    return sys.modules[name]
+def load_source(source: Code) -> ModuleType:
+    try:
+        return run_code(source)
+    except Exception as error:
+        raise blame(error, "while loading") from error
 
 
 def class_in(module: ModuleType, base: type[T], name: str = "") -> type[T]:
@@ -87,23 +78,47 @@ def blame(error: Exception, doing: str) -> Exception:
     """The error as the plug-in's author needs it: file, line and what was going on."""
     if isinstance(error, SimengineError):
         return error
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [one for one in frames if not one.filename.startswith((_PACKAGE, sys.base_prefix, "<frozen"))]
-    own = [one for one in own if "site-packages" not in one.filename] or own
-    file, line = (own or frames)[-1].filename, (own or frames)[-1].lineno
-    if isinstance(error, SyntaxError) and error.filename:
-        file, line = error.filename, error.lineno
+    file, line = _place(error)
+    what = error.msg if isinstance(error, SyntaxError) else str(error).rstrip(".")
     return PluginError(
-        f"{file}, line {line}, {doing}: {type(error).__name__}: {error}. "
+        f"{file}, line {line}, {doing}: {type(error).__name__}{what and ': '}{what}. "
         "Mend it and run again; replies already in the log are reused."
     )
+
+
+def _place(error: Exception) -> tuple[str, int | None]:
+    """The last line of the user's own code that the error passed through."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return error.filename, error.lineno
+    frames = list(traceback.walk_tb(error.__traceback__))
+    places = [(frame.f_code.co_filename, line) for frame, line in frames]
+    outside = [one for one in places if not one[0].startswith((_PACKAGE, "<frozen", "<string>"))]
+    installed = [one for one in outside if "-packages" in one[0]]
+    if own := [one for one in outside if one not in installed and not one[0].startswith(_STANDARD_LIBRARY)]:
+        return own[-1]
+    # With no frame of its own, a scenario returned something that could not be used.
+    for frame, _ in reversed(frames):
+        scenario = frame.f_locals.get("scenario") or getattr(frame.f_locals.get("self"), "_scenario", None)
+        if isinstance(scenario, Scenario) and not type(scenario).__module__.startswith("simengine."):
+            code = getattr(type(scenario), _method_at_fault(frame.f_locals)).__code__
+            if not code.co_filename.startswith(_PACKAGE) and not any(
+                code.co_filename == f for f, _ in places
+            ):
+                return code.co_filename, code.co_firstlineno
+    return installed[0] if installed else places[-1]
+
+
+def _method_at_fault(variables: dict[str, Any]) -> str:
+    if "turn" in variables:
+        return "apply" if isinstance(variables.get("ask"), Ask) else "ask"
+    return "score" if "outcome" in variables and "truth" in variables else "plan"
 
 
 def _find(reference: Any, folder: Path, base: type, key: str, package: str) -> Found:
     if isinstance(reference, type) and issubclass(reference, base):
         if reference.__module__.startswith(f"{package}."):
             return Found(reference.__module__.split(".")[2], reference, None)
-        return Found(reference.__name__, reference, _source_of(reference))
+        return Found(reference.__name__, reference, code_of(reference))
     if not isinstance(reference, str | Path):
         raise StudyError(f"'{key}' must be a name or the path of a .py file, not {reference!r}.")
     reference = str(reference)
@@ -118,7 +133,20 @@ def _find(reference: Any, folder: Path, base: type, key: str, package: str) -> F
     points = _entry_points(package)
     if reference not in points:
         raise StudyError(f"'{key}' cannot be '{reference}'. {suggest(reference, [*built_in, *points])}")
-    return Found(reference, points[reference].load(), _source_of(points[reference].load()))
+    value = _load(points[reference])
+    value = class_in(value, base) if isinstance(value, ModuleType) else value
+    if not (isinstance(value, type) and issubclass(value, base)):
+        raise StudyError(f"The entry point '{reference}' must name a class that extends {base.__name__}.")
+    return Found(reference, value, code_of(value))
+
+
+def _load(point: Any) -> Any:
+    try:
+        return point.load()
+    except Exception as error:
+        raise PluginError(
+            f"The entry point {point.name} = {point.value} cannot be loaded. {blame(error, 'while loading')}"
+        ) from error
 
 
 def _entry_points(group: str) -> dict[str, Any]:
@@ -127,22 +155,9 @@ def _entry_points(group: str) -> dict[str, Any]:
     return {point.name: point for point in entry_points(group=group)}
 
 
-def _read(reference: str, folder: Path, key: str) -> dict[str, str]:
+def _read(reference: str, folder: Path, key: str) -> Code:
     stem, _, name = reference.rpartition(".py")
-    path = folder / Path(f"{stem}.py").expanduser()
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return read_code(folder / Path(f"{stem}.py").expanduser(), name.removeprefix(":"))
     except (OSError, UnicodeDecodeError) as error:
-        raise StudyError(f"Cannot read {path} ({error}). Correct '{key}' in the study.") from None
-    return {"file": path.name, "path": str(path), "text": text, "name": name.removeprefix(":")}
-
-
-def _source_of(value: Any) -> dict[str, str]:
-    """The whole file if there is one; code typed into a notebook may have no source to be had."""
-    try:
-        module = inspect.getmodule(value)
-        text = inspect.getsource(module if getattr(module, "__file__", None) else value)  # type: ignore[arg-type]
-        file = Path(inspect.getfile(value)).name
-    except (OSError, TypeError):
-        text, file = "", ""
-    return {"file": file, "text": text, "name": getattr(value, "__name__", "")}
+        raise StudyError(f"Cannot read {stem}.py ({error}). Correct '{key}' in the study.") from None

@@ -2,15 +2,22 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simengine.log.records import Ending, Run
 from simengine.observer import Tally
 from simengine.scoring.score import Score
+from simengine.study import frames
+from simengine.study.findings import findings
 from simengine.study.summary import summarise
+from simengine.text import plural
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
     log: Path
     run_list: list[Run]
@@ -29,6 +36,46 @@ class Results:
     def summary(self) -> list[dict[str, Any]]:
         return summarise(self.run_list, self.endings, self.run_scores)
 
+    def findings(self) -> dict[str, list[dict[str, Any]]]:
+        """`summary`, `differences`, `baselines`, `answers` and `warnings`."""
+        return findings(self.run_list, self.endings, self.run_scores)
+
+    def table(self) -> "pd.DataFrame":
+        """Mean scores with their 95% intervals: a row for each condition, predictor, metric and subset."""
+        return frames.summary_frame(self.summary())
+
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run, with its status and the settings that the study varies."""
+        return frames.runs_frame(self.run_list, self.endings)
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each score of each complete run."""
+        return frames.scores_frame(self.runs(), self.run_scores)
+
+    def ties(self) -> "pd.DataFrame":
+        """Who named whom, by the data's own ids."""
+        return frames.view_frame(self.log, "ties", self.runs())
+
+    def values(self) -> "pd.DataFrame":
+        """The state that was set on nodes: step, node, name and value."""
+        return frames.view_frame(self.log, "node_values", self.runs())
+
+    def calls(self) -> "pd.DataFrame":
+        """Every call, with its messages, reply, tokens and cost."""
+        return frames.view_frame(self.log, "calls", self.runs())
+
+    def graph(self, run_id: str | None = None, *, real: bool = False, **where: Any) -> "nx.Graph":
+        """One run's network, or with `real` its true one. Choose by the columns of `runs()`: world="10"."""
+        run = frames.choose_run(self.run_list, self.runs(), where | ({"run_id": run_id} if run_id else {}))
+        return frames.graph_of(self.log, run, real)
+
+    def __repr__(self) -> str:
+        complete = sum(ending.status == "complete" for ending in self.endings.values())
+        return f"<Results: {complete} of {plural(len(self.run_list), 'run')} complete, in {self.log}>"
+
+    def _repr_html_(self) -> str:
+        return frames.notebook_table(self.findings(), repr(self)[1:-1])
+
     def to_json(self) -> dict[str, Any]:
         runs = [
             {"run_id": run.run_id, "condition_id": run.condition.id, "model": run.condition.model["name"]}
@@ -39,6 +86,6 @@ class Results:
         scores = [
             {"run_id": run_id} | one._asdict() for run_id, listed in self.run_scores.items() for one in listed
         ]
-        result = {"log": str(self.log), "summary": self.summary(), "runs": runs, "scores": scores}
+        result = {"log": str(self.log), **self.findings(), "runs": runs, "scores": scores}
         replayed = {} if self.differences is None else {"differences": self.differences}
         return result | {"calls": asdict(self.tally)} | replayed

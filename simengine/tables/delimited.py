@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -14,15 +13,24 @@ from simengine.tables.grid import Grid
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 1_000_000
+_WINDOWS = "windows-1252"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*(?=[\r\n])', re.IGNORECASE)
 _ATTRIBUTE_DICT = re.compile(r"[ \t]+\{(?:'weight': ([^,}]+))?[^\n]*\}[ \t]*(?=\r?$)", re.MULTILINE)
 
 
 def decode(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
-    try:
-        text = content.decode(encoding or json.detect_encoding(content))
-    except (LookupError, UnicodeError):
-        raise DataError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    """By the encoding given, or else by a byte-order mark, as UTF-8, or as Windows saves Western text."""
+    from bs4 import UnicodeDammit
+
+    read = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=["utf-8", _WINDOWS])
+    used, text = read.original_encoding or "", read.unicode_markup or ""
+    if encoding and used.replace("_", "-") != encoding.lower().replace("_", "-"):
+        raise DataError(f"{name} is not text in the encoding '{encoding}'. Correct it, or leave it out.")
+    remedy = 'Save it as "CSV UTF-8", or name its encoding, as in encoding = "cp1251".'
+    if not encoding and (read.contains_replacement_characters or not used.startswith(("utf", _WINDOWS))):
+        raise DataError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
+    if not encoding and used == _WINDOWS and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        notes.append(f"{name} was read as Windows-1252, giving '{word[0]}'. Is that wrong? {remedy}")
     return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
 

@@ -1,20 +1,21 @@
 """The Karnataka villages of Banerjee, Chandrasekhar, Duflo and Jackson."""
 
-import struct
+import re
 from collections.abc import Sequence
 from contextlib import closing
-from io import BytesIO
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from simengine.datasets.karnataka import survey
 from simengine.datasets.karnataka.archive import Archive
 from simengine.datasets.source import DataPath, Source
 from simengine.engine.world import Dataset, Tie, Truth, Value, World
 from simengine.errors import DataError, StudyError, suggest
+from simengine.tables import Table, fold, read_table
 
 CITATION = (
     'Banerjee, Chandrasekhar, Duflo and Jackson, "The Diffusion of Microfinance", Science, 2013. '
@@ -41,6 +42,15 @@ class Karnataka(Source):
     """The respondents' table as .dta or .csv, if not the archive's own."""
     surveyed_only: bool = False
     """At household level, leave out households in which nobody was asked about ties."""
+    microfinance: bool = False
+    """Households of the 43 villages in the diffusion study, with whether each `joined` as truth."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_up_is_by_household(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("microfinance") and values.get("level", "household") != "household":
+            raise ValueError("microfinance take-up is known by household only, so leave out level")
+        return values | {"level": "household"} if values.get("microfinance") else values
 
     @field_validator("relation")
     @classmethod
@@ -56,6 +66,8 @@ class Karnataka(Source):
         dataset = Dataset([], {}, citation=CITATION)
         skipped: dict[str, list[str]] = {}
         with closing(Archive(self.path)) as archive:
+            if self.microfinance:
+                wanted = self._reached(archive, wanted)
             table = self._table(archive, wanted, dataset.notes)
             columns = survey.attribute_columns(table)
             rows = table.groupby("village").indices
@@ -86,6 +98,15 @@ class Karnataka(Source):
                 raise StudyError(f"There is no village '{name}'. In data.worlds, list numbers from 1 to 77.")
         return list(dict.fromkeys(map(int, self.worlds)))
 
+    def _reached(self, archive: Archive, wanted: Sequence[int]) -> Sequence[int]:
+        """The archive has take-up for six more villages, which its authors left out of their analysis."""
+        table = read_table(archive.read("cross_sectional.dta"), name="cross_sectional.dta")
+        reached = _whole_numbers(table, table.column("village")).tolist()
+        if self.worlds is not None and (others := [one for one in wanted if one not in reached]):
+            names = ", ".join(map(str, reached))
+            raise StudyError(f"Village {others[0]} is not in the microfinance study. Choose from: {names}.")
+        return [one for one in wanted if one in reached]
+
     @property
     def _id_column(self) -> str:
         return "pid" if self.level == "person" else "hhid"
@@ -96,20 +117,22 @@ class Karnataka(Source):
 
     def _table(self, archive: Archive, wanted: Sequence[int], notes: list[str]) -> pd.DataFrame:
         name, content = self._table_file(archive)
-        table = _parse_table(name, content)
         keys = list(dict.fromkeys(["village", "adjmatrix_key", "hhid", self._id_column]))
+        read = read_table(content, name=name, expect=keys)
+        spelling = {fold(column): column for column in (*keys, *survey.COLUMNS)}
+        table = pd.DataFrame(
+            {spelling.get(fold(column), column.lower()): cells for column, cells in read.cells.items()},
+            dtype=object,
+        )
         needed = [*keys, *(column for column in self._ranking.values() if column != "roof")]
         if missing := [column for column in needed if column not in table]:
             raise DataError(f"{name} has no column {', '.join(missing)}. Use the table as it was published.")
         for key in keys:
-            numbers = pd.to_numeric(table[key], errors="coerce")
-            if (wrong := ~(numbers % 1 == 0)).any():
-                found = table[key][wrong].iloc[0]
-                raise DataError(f"{name} has '{found}' as a {key}, which must be a whole number. Mend it.")
-            table[key] = numbers.astype("int64")
+            table[key] = _whole_numbers(read, read.column(key))
+        notes += read.notes
         table = table[table["village"].isin(wanted)]
         if self.level == "household" and self.surveyed_only:
-            table = table[table["hhsurveyed"].astype(float) == 1]
+            table = table[read.numbers(read.column("hhsurveyed"))[table.index] == 1]
         repeated = table.duplicated(["village", self._id_column])
         for village, one in table.loc[repeated, ["village", self._id_column]].to_numpy().tolist():
             notes.append(f"Village {village} lists {self.level} {one} twice. The first row is used.")
@@ -151,7 +174,15 @@ class Karnataka(Source):
         }
         attributes = {name: [columns[name][row] for row in rows] for name in names}
         world = World(str(village), [str(one) for one in ids], attributes, info=info)
-        return world, Truth(ties, {"household": [str(one) for one in households]})
+        known: dict[str, list[Value]] = {"household": [str(one) for one in households]}
+        if self.microfinance:
+            joined = archive.read(f"MF{village}.csv").split()
+            if set(joined) - {b"0", b"1"} or len(joined) != len(
+                archive.read(f"key_HH_vilno_{village}.csv").split()
+            ):
+                raise _Unloadable("the take-up file does not have one 0 or 1 for each household")
+            known["joined"] = [int(joined[place - 1]) for place in places]
+        return world, Truth(ties, known)
 
     def _ties(self, archive: Archive, village: int, ids: np.ndarray, places: np.ndarray) -> list[Tie]:
         suffix = f"{'HH_' if self.level == 'household' else ''}vilno_{village}.csv"
@@ -172,15 +203,15 @@ class Karnataka(Source):
         return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
-def _parse_table(name: str, content: bytes) -> pd.DataFrame:
-    try:
-        if name.lower().endswith(".dta"):
-            table = pd.read_stata(BytesIO(content))
-        else:
-            table = pd.read_csv(BytesIO(content), dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    except (ValueError, struct.error) as error:
-        raise DataError(f"Cannot read {name} ({error}). Use the table as it was published.") from None
-    return table.rename(columns=lambda column: column.strip().lower())
+def _whole_numbers(table: Table, column: str) -> np.ndarray:
+    # No key has a fraction, so 100,201 and 100.201 both have a thousands separator.
+    plain = [
+        re.sub(r"[., ](?=\d{3}\b)", "", text) if not text.isdecimal() else text for text in table.ids(column)
+    ]
+    numbers = replace(table, cells={column: plain}).numbers(column)
+    if wrong := np.flatnonzero(~((numbers % 1 == 0) & (abs(numbers) < 2**53))).tolist():
+        raise DataError(f"{table.where(*wrong)}: the {column} must be a whole number. Mend it.")
+    return numbers.astype("int64")
 
 
 def _parse_matrix(content: bytes) -> np.ndarray:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 import pandas as pd
 
 from simengine.engine.world import Value
+from simengine.tables.ids import clean_id
 
 PERSON_RANKING = {
     "caste": "caste",
@@ -33,6 +34,14 @@ HOUSEHOLD_RANKING = {
 }
 NAMES = {column: name for ranking in (PERSON_RANKING, HOUSEHOLD_RANKING) for name, column in ranking.items()}
 NAMES["educ"] = "education"
+COLUMNS = (
+    *NAMES,
+    *("resp_id", "hhnum_in_village", "native_name", "native_type", "native_taluk", "native_district"),
+    *("movecontact_res", "movecontact_hhid", "movecontact_pid", "movecontact_name", "res_time_yrs"),
+    *("res_time_mths", "work_freq", "work_freq_type", "work_outside", "work_outside_freq", "shg_no"),
+    "savings_no",
+)
+"""Those whose published spelling has to be restored if a header has spaces for underscores."""
 
 # Ids give away households and row order, and being surveyed gives away having ties.
 _HIDDEN = re.compile(
@@ -40,7 +49,8 @@ _HIDDEN = re.compile(
     r"|native_(name|taluk)|rooftype\d|unnamed.*|index|"
 )
 _UNKNOWN = re.compile(
-    r"|nan|na|\.|missing|do not know|don't know|refuse to say|data has been removed.*|-\d+|([789])\1{2,}"
+    r"|nan|na|#?n/a|null|\.|-|missing|do not know|don't know|refuse to say|data has been removed.*"
+    r"|-\d+|([789])\1{2,}"
 )
 _ROOFS = ("thatch", "tile", "stone", "sheet", "concrete")
 _YES_NO = {"1": "yes", "0": "no"}
@@ -62,7 +72,7 @@ _NUMBERS = {
 def attribute_columns(table: pd.DataFrame) -> dict[str, list[Value]]:
     """Every column that an agent may be shown, cleaned, under its attribute name."""
     if "rooftype1" in table:
-        flags = table[[f"rooftype{number}" for number in range(1, 6)]].astype(float).to_numpy() == 1
+        flags = table[[f"rooftype{number}" for number in range(1, 6)]].map(clean_id).to_numpy() == "1"
         table = table.assign(roof=[_ROOFS[row.argmax()] if row.any() else "other" for row in flags])
     columns = {}
     for column in table:
@@ -76,7 +86,7 @@ def attribute_columns(table: pd.DataFrame) -> dict[str, list[Value]]:
 
 def _clean(name: str, raw: object) -> Value:
     text = " ".join(str(raw).split()).lower()
-    text = text.removesuffix(".0") if text[:-2].lstrip("-").isdecimal() else text
+    text = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", clean_id(text))
     if _UNKNOWN.fullmatch(text):
         return None
     if text in _CODES.get(name, ()):

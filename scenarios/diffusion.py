@@ -1,0 +1,210 @@
+"""Microfinance spreads through a village. Leaders hear first; the informed decide to join, and whom to tell.
+
+Scores are on the households without a leader, as in Banerjee, Chandrasekhar, Duflo and Jackson (2013).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field, create_model
+
+import simengine as se
+
+OFFER = (
+    "A microfinance lender has come to the village. It offers women small loans, repaid weekly, in groups of "
+    "five who answer for each other's debts."
+)
+TASK = (
+    "Decide, as your household really would, whether to join now, and which of the households that you know "
+    'you will tell. Reply with JSON only: an object whose key "join" holds true or false, and whose key '
+    '"tell" holds a list of their numbers, which may be empty.'
+)
+PASSING_CHANCES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
+CASCADES = 200
+
+
+@cache
+def decision(choices: int) -> type[BaseModel]:
+    number = Annotated[int, Field(ge=1, le=max(choices, 1))]
+    return create_model("Decision", join=(bool, ...), tell=(list[number], Field(max_length=choices)))
+
+
+def leaders(world: se.World) -> np.ndarray:
+    return np.array([value == "yes" for value in world.attributes["leader"]])
+
+
+def joined(world: se.World, truth: se.Truth) -> np.ndarray:
+    """Real take-up among the households that are scored."""
+    return np.array(truth.attributes["joined"], float)[~leaders(world)]
+
+
+class Diffusion(se.Scenario):
+    class Params(se.Params):
+        rounds: int = Field(4, ge=1, le=100)
+        attributes: int | list[str] = 6
+        offer: str = OFFER
+
+    headline = ("f1", "auc", "accuracy", "take_up", "take_up_error", "informed")
+
+    @classmethod
+    def prepare(cls, params: Any, dataset: se.Dataset, seed: int) -> None:
+        for world in dataset.worlds:
+            se.choose_attributes(world, params.attributes)
+            truth = dataset.truths[world.name]
+            if "leader" not in world.attributes or set(truth.attributes.get("joined", [None])) - {0, 1}:
+                raise se.StudyError(
+                    "Diffusion needs an attribute 'leader' (yes or no) and the truth 'joined' (1 or 0). "
+                    "For the Karnataka villages, set microfinance = true in [data]."
+                )
+            if not truth.ties or len(set(leaders(world))) < 2:
+                raise se.StudyError(
+                    f"World {world.name} needs ties, a leader and a non-leader. Leave it out."
+                )
+
+    def reveal(self, truth: se.Truth) -> se.World:
+        """Households know their own ties. Take-up, which is what is scored, stays hidden."""
+        return replace(self.world, ties=truth.ties)
+
+    def plan(self) -> se.Plan:
+        start = [se.SetValue(int(node), "told_by", None) for node in np.flatnonzero(leaders(self.world))]
+        yield (meeting := se.Step(start))
+        view = yield (pause := se.Pause(after=[meeting]))
+        for number in range(1, self.params.rounds + 1):
+            informed = [node for node in self.order if view.history(node, "told_by", last=1)]
+            turns = se.policies.local(informed, after=[pause], step=number)
+            yield from turns
+            view = yield (pause := se.Pause(after=turns, step=number))
+
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        node, untold = turn.agent, self.untold(turn.agent, view)
+        member = view.value(node, "joined", False)
+        if member and not untold:
+            return None
+        lines = [f"Your household: {self.people[node]}."]
+        for _, teller in view.history(node, "told_by"):
+            if teller is None:
+                lines.append("The lender met you, as a village leader, and asked you to spread the word.")
+            else:
+                status = "has joined" if view.value(teller, "joined") else "has not joined"
+                lines.append(f"You heard of it from a household that {status}: {self.people[teller]}.")
+        if view.history(node, "joined"):
+            lines.append("You have already joined." if member else "You have not joined so far.")
+        lines.append("Households that you could tell:" if untold else "You have nobody to tell.")
+        lines += [f"{number}. {self.people[one]}" for number, one in enumerate(untold, start=1)]
+        place = self.world.info.get("place", "one village")
+        shared = f"You speak for a household in {place}. {self.params.offer} {TASK}"
+        return se.Ask("\n".join(lines), decision(len(untold)), shared=shared, max_tokens=48 + 5 * len(untold))
+
+    def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
+        node, untold = turn.agent, self.untold(turn.agent, view)
+        if not view.value(node, "joined"):
+            yield se.SetValue(node, "joined", reply.join)
+        for number in sorted(set(reply.tell)):
+            yield se.SetValue(untold[number - 1], "told_by", node)
+
+    def untold(self, node: int, view: se.View) -> list[int]:
+        """The neighbours with whom this household has not yet spoken of it, in an order of its own."""
+        tellers = {teller for _, teller in view.history(node, "told_by")}
+        fresh = [
+            one
+            for one in view.friends(node)
+            if one not in tellers and all(teller != node for _, teller in view.history(one, "told_by"))
+        ]
+        order = self.draws.order(
+            f"neighbours/{self.world.nodes[node]}", [self.world.nodes[one] for one in fresh]
+        )
+        return [fresh[at] for at in order]
+
+    @cached_property
+    def order(self) -> list[int]:
+        return self.draws.order("turns", self.world.nodes)
+
+    @cached_property
+    def people(self) -> list[str]:
+        return self.personas(self.params.attributes)
+
+    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
+        scored = np.flatnonzero(~leaders(self.world)).tolist()
+        members, informed = outcome.last("joined"), outcome.last("told_by")
+        chosen = np.array([members.get(node, False) for node in scored], float)
+        yield from compare(chosen, joined(self.world, truth), "model")
+        yield se.Score("informed", np.mean([node in informed for node in scored]))
+
+    def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterator[se.Score]:
+        """Each is fitted on the study's other villages. A lone village has only itself, and is marked."""
+        real = joined(self.world, truth)
+        key = ("diffusion", self.world.name, self.params.model_dump_json())
+        others = [world for world in dataset.worlds if world.name != self.world.name]
+        if key not in dataset.cache:
+            fitted_on = others or [self.world]
+            target = np.concatenate([joined(world, dataset.truths[world.name]) for world in fitted_on])
+            dataset.cache[key] = {
+                "base_rate": np.full(len(real), target.mean()),
+                "logistic": self.logistic(fitted_on, target),
+                "contagion": self.contagion(fitted_on, target, dataset),
+            }
+        for name, chances in dataset.cache[key].items():
+            yield from compare(chances, real, name if others else f"{name}_in_sample")
+        yield se.Score("take_up", real.mean(), "real")
+
+    def logistic(self, fitted_on: list[se.World], target: np.ndarray) -> np.ndarray:
+        """On the attributes that the agents see."""
+        import pandas as pd
+        from sklearn.linear_model import LogisticRegression
+
+        names = se.choose_attributes(self.world, self.params.attributes)
+        if not names or target.min() == target.max():
+            return np.full((~leaders(self.world)).sum(), target.mean())
+        worlds = [*fitted_on, self.world]
+        table = pd.DataFrame(
+            {name: [one for world in worlds for one in world.attributes[name]] for name in names}
+        )
+        table = pd.get_dummies(table[~np.concatenate(list(map(leaders, worlds)))], dummy_na=True, dtype=float)
+        known = table[: len(target)]
+        features = ((table - known.mean()) / known.std().replace(0, np.inf)).fillna(0).to_numpy()
+        model = LogisticRegression(solver="newton-cholesky").fit(features[: len(target)], target)
+        return model.predict_proba(features[len(target) :])[:, 1]
+
+    def contagion(self, fitted_on: list[se.World], target: np.ndarray, dataset: se.Dataset) -> np.ndarray:
+        """The news passes along each tie with one chance a round, and the informed join with another."""
+        fits = []
+        for passing in PASSING_CHANCES:
+            heard = np.concatenate([self.reach(world, passing, dataset) for world in fitted_on])
+            joining = min(1.0, heard @ target / (heard @ heard)) if heard.any() else 0.0
+            fits.append((np.sum((joining * heard - target) ** 2), passing, joining))
+        _, passing, joining = min(fits)
+        return joining * self.reach(self.world, passing, dataset)
+
+    def reach(self, world: se.World, passing: float, dataset: se.Dataset) -> np.ndarray:
+        """Each scored household's chance to have heard in time to decide, over simulated cascades."""
+        from scipy.sparse import coo_array
+
+        key = ("reach", world.name, passing, self.params.rounds)
+        if key not in dataset.cache:
+            ends = np.array(dataset.truths[world.name].ties).T
+            ties = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(world), len(world)))
+            ties, random = (ties + ties.T).tocsr().sign(), np.random.default_rng(0)
+            informed = np.repeat(leaders(world)[:, None], CASCADES, axis=1)
+            for _ in range(self.params.rounds - 1):
+                informed |= random.random(informed.shape) >= (1 - passing) ** (ties @ informed)
+            dataset.cache[key] = informed.mean(axis=1)[~leaders(world)]
+        return dataset.cache[key]
+
+
+def compare(chances: np.ndarray, real: np.ndarray, predictor: str) -> Iterator[se.Score]:
+    """An agent answers yes or no, so a chance counts as the answers that it would give on average."""
+    hits, named, actual = chances @ real, chances.sum(), real.sum()
+    gaps = chances[real == 1][:, None] - chances[real == 0]
+    scores = {
+        "f1": 2 * hits / (named + actual) if actual else np.nan,
+        "precision": hits / named if named else np.nan,
+        "recall": hits / actual if actual else np.nan,
+        "auc": (np.sign(gaps).mean() + 1) / 2 if gaps.size else np.nan,
+        "accuracy": 1 - np.abs(chances - real).mean(),
+        "take_up": chances.mean(),
+        "take_up_error": abs(chances.mean() - real.mean()),
+    }
+    return (se.Score(metric, value, predictor) for metric, value in scores.items())

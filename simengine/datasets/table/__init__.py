@@ -1,0 +1,3 @@
+from simengine.datasets.table.reader import Tables
+
+__all__ = ["Tables"]
