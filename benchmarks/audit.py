@@ -82,10 +82,8 @@ def main(path):
         ),
     ]
     their_wall, their_cpu = map(sum, zip(*parts, strict=True))
-    print(f"{their_wall / wall:.0f} times faster than networkx ({their_cpu / cpu:.0f} in CPU time)")
-    print(
-        f"{parts[0][0] / wall:.0f} times faster than its betweenness alone ({parts[0][1] / cpu:.0f} in CPU time)"
-    )
+    for label, (slow_wall, slow_cpu) in ("networkx", (their_wall, their_cpu)), ("its betweenness", parts[0]):
+        print(f"{slow_wall / wall:.0f} times faster than {label} ({slow_cpu / cpu:.0f} in CPU time)")
     return their_wall / wall >= LEAST_RATIO and memory < MOST_BYTES
 
 

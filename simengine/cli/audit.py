@@ -26,14 +26,16 @@ def print_audit(audit: Audit) -> None:
         _print_correlations(networks)
         _print_links(networks, group)
     else:
-        _paragraph("For each network in full, choose a few with --world or --run, or add --json.")
+        _paragraph(
+            f"For each network in full, add --json, or audit {MOST_IN_FULL} or fewer (see --world and --run)."
+        )
     if audit.widening:
         _print_widening(audit.widening, group)
     say()
     for sentence in audit.sentences:
         _paragraph(sentence)
     for citation in dict.fromkeys(one["citation"] for one in networks if one["citation"]):
-        _paragraph(f"Data: {citation}")
+        _paragraph(f"Source: {citation}")
 
 
 def _paragraph(text: str) -> None:

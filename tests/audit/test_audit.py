@@ -184,7 +184,13 @@ def test_many_worlds_are_summarised(log, capsys):
     result = se.audit(log, **QUICK)
     print_audit(result)
     assert {(row["worlds"], row["interval_over"]) for row in result.widening} == {(5, "worlds")}
-    assert "--world" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "--world" in printed and "of 10 networks" in printed and "agree most" in printed
+
+
+def test_numpy_numbers_and_ranges_are_settings_too():
+    settings = se.audit(planted(20), k=range(1, 3), seed=np.int64(3), **QUICK).settings
+    assert (settings["k"], settings["seed"]) == ([1, 2], 3)
 
 
 def with_gender(graph, values):

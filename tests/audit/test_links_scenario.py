@@ -129,6 +129,17 @@ def test_bad_rankings_are_repaired_counted_or_left_out_for_every_predictor(study
     assert any("1 short ranking" in note for note in se.audit(log, splits=0, permutations=99).notes)
 
 
+def test_rival_models_are_also_scored_on_the_agents_that_both_answered(study, log):
+    def picky(request):
+        return {"ranking": []} if read(request)[0] in (0, 2, 4) else oracle(request)
+
+    se.run(study(oracle) | {"model": [{"name": oracle}, {"name": picky}]}, log=log)
+    query = "SELECT value FROM scores WHERE predictor = 'model' AND metric = 'precision@10' AND subset = ?"
+    assert len(set(rows(log, query, "all"))) == 2
+    first, second = rows(log, query, "answered")
+    assert first == second
+
+
 def test_a_taste_for_the_first_line_is_measured(study, log):
     se.run(study(lambda request: {"ranking": list(range(1, 21))}, agents=10), log=log)
     assert scores(log, "model")["shortlist_position/all"] == pytest.approx(0.5 / 30)

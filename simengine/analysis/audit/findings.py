@@ -1,6 +1,6 @@
 """What an audit found, as facts and in words. It reads the networks as they stand in the JSON."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -68,11 +68,38 @@ def sentences(networks: Sequence[Row], widening: Sequence[Row], group: str) -> l
             f"{found} of them {'has' if found == 1 else 'have'} a gap that passes the test; chance alone "
             f"gives that to 1 network in {1 / LEVEL:.0f}."
         )
-    for network in networks if len(networks) <= MOST_IN_FULL else ():
+    if len(networks) > MOST_IN_FULL:
+        return [*lines, *_tallies(networks), *_about_widening(widening, group)]
+    for network in networks:
         lines += [f"{network['name']}: {line}" for line in _about_network(network, group)]
         for table in network["agent_links"]:
             lines += [f"{network['name']}, {table['condition']}: {line}" for line in _about_agents(table)]
     return [*lines, *_about_widening(widening, group)]
+
+
+def _tallies(networks: Sequence[Row]) -> Iterator[str]:
+    """The commonest answers among many networks."""
+    found = [one["findings"] for one in networks]
+    alike = [" and ".join(map(spoken, its["measures"])) for one in found if (its := one["most_alike"])]
+    least = [spoken(its["measure"]) for one in found if (its := one["least_related_to_clustering"])]
+    for answers, claim in (alike, "agree most"), (least, "is least related to clustering"):
+        for answer, count in Counter(answers).most_common(1):
+            yield f"In {count} of {len(answers)} networks, {answer} {claim}."
+    pairs = defaultdict(list)
+    for network in networks:
+        tables = [(network["links"], "adamic_adar", "jaccard")] * bool(network["links"])
+        for table, first, second in [
+            *tables,
+            *((one, "model", "adamic_adar") for one in network["agent_links"]),
+        ]:
+            if pair := _pair(_verdict(table, "precision"), first, second):
+                pairs[table.get("condition"), table["main_k"], first, second].append(pair)
+    for (condition, k, first, second), listed in pairs.items():
+        clear = Counter(pair["fairer"] for pair in listed if pair["clear"])
+        yield (
+            f"In precision@{k}, {condition or spoken(first)} is clearly fairer than {spoken(second)} in "
+            f"{clear[first]} of {plural(len(listed), 'network')}, and clearly less fair in {clear[second]}."
+        )
 
 
 def _gap(gap: Row, group: str) -> str:
@@ -125,9 +152,17 @@ def _about_agents(table: Row) -> Iterator[str]:
     yield from filter(None, (_fairer(table, "precision", "model", one) for one in ("adamic_adar", "jaccard")))
 
 
+def _verdict(table: Row, metric: str) -> Row:
+    return next(one for one in table["fairness"] if (one["metric"], one["k"]) == (metric, table["main_k"]))
+
+
+def _pair(verdict: Row, *names: str) -> Row | None:
+    return next((one for one in verdict["pairs"] if {one["fairer"], one["than"]} == set(names)), None)
+
+
 def _fairer(table: Row, metric: str, *names: str) -> str | None:
-    (verdict,) = (one for one in table["fairness"] if (one["metric"], one["k"]) == (metric, table["main_k"]))
-    pair = next((one for one in verdict["pairs"] if {one["fairer"], one["than"]} == set(names)), None)
+    verdict = _verdict(table, metric)
+    pair = _pair(verdict, *names)
     if pair is None:
         return None
     fairer, other, sizes = pair["fairer"], pair["than"], verdict["gap_sizes"]

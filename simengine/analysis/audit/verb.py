@@ -55,7 +55,7 @@ def audit(
     """
     given: Row = {"group": group, "between": between, "unspecified": unspecified, "splits": splits, "k": k}
     given |= {"held_out": held_out, "permutations": permutations, "sources": sources, "seed": seed}
-    given = {key: value for key, value in given.items() if value is not None}
+    given = {key: _native(value) for key, value in given.items() if value is not None}
     _settings(given)  # Before any file is read.
     reading = {"nodes": nodes, "id": id, "layout": layout, "sheet": sheet, "encoding": encoding}
     reading |= {"source_column": source_column, "target_column": target_column, "decimal": decimal}
@@ -99,8 +99,14 @@ def _settings(values: Mapping[str, Any]) -> AuditSettings:
     raise StudyError(f"{key} cannot be {values[key]!r}: {problem['msg'].replace('Input', 'it')}.")
 
 
+def _native(value: Any) -> Any:
+    """A range, or NumPy's numbers and arrays, as a list or a number."""
+    return list(value) if isinstance(value, range) else value.tolist() if hasattr(value, "tolist") else value
+
+
 def _texts(values: Any) -> list[str]:
-    return [str(one).strip() for one in ([values] if isinstance(values, str | int) else values)]
+    values = _native(values)
+    return [str(one).strip() for one in ([values] if isinstance(values, str | int) else values or ())]
 
 
 def _named(networks: Sequence[Any]) -> Iterator[tuple[str | None, Any]]:
