@@ -50,3 +50,5 @@ from .study.queries import show as show
 from .study.queries import sql as sql
 from .study.status import status as status
 from .study.workspace import init as init
+from .tables import read_network as read_network
+from .tables import read_table as read_table

@@ -86,7 +86,7 @@ class _Resolver:
             fitted = orjson.loads(to_json(found.value.prepare(params, dataset, cell.seed)))
         except Exception as error:
             raise blame(error, "while preparing") from error
-        code = found.source and self._keep({key: found.source[key] for key in ("file", "text", "name")})
+        code = found.source and self._keep({key: one for key, one in found.source.items() if key != "path"})
         described = {"name": found.name, "version": found.value.version, "source": code}
         stage = Stage(found.value, params, wording, fitted)
         return stage, described | {"headline": list(found.value.headline)}, dataset, keys

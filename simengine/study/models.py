@@ -15,7 +15,7 @@ from simengine.models.scripted import Script
 from simengine.models.settings import OPENAI_URL, ModelSettings
 from simengine.observer import Observer
 from simengine.settings import parse_settings
-from simengine.study.plugins import find_script
+from simengine.study.plugins import Found, find_script
 
 _USUAL_EMBEDDED_WINDOW = 16_384
 
@@ -61,11 +61,11 @@ def parse_model(table: Any, folder: Path) -> tuple[ModelSettings, Any]:
 def choose_model(
     settings: ModelSettings, reference: Any, folders: list[Path], observer: Observer
 ) -> ModelChoice:
-    found = find_script(reference) if settings.base_url is None else None
+    found = find_script(reference, folders[0]) if settings.base_url is None else None
     if settings.batch and (found or settings.embedded):
         raise StudyError("model.batch needs an endpoint with the Batch API. Name such a model, or remove it.")
     if found:
-        identity = f"{found.name}@{digest(found.source and found.source['text'])}"
+        identity = f"{found.name}@{_code_digest(found)}"
         bodies = Bodies(settings, "generic", settings.context_window, observer.notice)
         tariff = Tariff(((0, settings.price),)) if settings.price else None
         return ModelChoice(settings, found.name, settings.id or identity, bodies, tariff, script=found.value)
@@ -82,3 +82,10 @@ def choose_model(
     secrets = {name: value for name, value in values.items() if name == settings.key_variable}
     identity = settings.id or f"{settings.name}@{settings.endpoint}"
     return ModelChoice(settings, settings.name, identity, bodies, tariff, secrets=secrets)
+
+
+def _code_digest(found: Found) -> str:
+    """Editing a scripted model makes it another model. The line tells apart functions of one name."""
+    source = found.source or {}
+    line = getattr(getattr(found.value, "__code__", None), "co_firstlineno", None) if source else None
+    return digest([source.get("text"), source.get("neighbours"), line])

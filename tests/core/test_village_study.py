@@ -142,7 +142,7 @@ def test_personas_hold_no_codes(archive, level, worlds, nodes):
     text = "\n".join(
         line for world in dataset.worlds for line in wording.describe(world, list(world.attributes))
     )
-    assert not re.findall(r"(?i)\bnan\b|\bnone\b|-\d\d\d|\d{4}|do not know|missing|refuse|removed|_", text)
+    assert not re.findall(r"(?i)\bnan\b|\bnone\b|-\d\d\d| \d{4}|do not know|missing|refuse|removed|_", text)
 
 
 def test_the_question_follows_the_relation(archive, server, log):

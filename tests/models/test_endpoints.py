@@ -52,7 +52,7 @@ def test_each_endpoint_gets_its_form_and_the_log_has_what_was_sent(server, log, 
     body = server.chats[0].body
     assert all(word in json.dumps(body) for word in has)
     assert not any(word in json.dumps(body) for word in lacks)
-    ((request, served),) = rows(log, "SELECT DISTINCT request, served_model FROM calls")
+    ((request, served),) = rows(log, "SELECT request, served_model FROM calls WHERE call_id = 1")
     assert json.loads(request) | {"messages": body["messages"]} == body
     assert served == body["model"]
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from collections import Counter
+from itertools import cycle
 from random import Random
 
 import pytest
@@ -30,7 +31,7 @@ def statuses(log):
 
 
 def test_a_fifth_of_calls_failing_in_every_way_loses_nothing(log):
-    random = Random(1)
+    random, busy = Random(1), cycle([529, 408, 409])
 
     async def respond(chat):
         kind = random.randrange(50)
@@ -46,7 +47,7 @@ def test_a_fifth_of_calls_failing_in_every_way_loses_nothing(log):
             6: lambda: '{"friends": [1,',
             7: lambda: {"friends": "everyone"},
             8: lambda: web.Response(body=b'{"choices": [{"message": {"content": "\\ud83d \\u0000 \xff"}}]}'),
-            9: lambda: error(random.choice([408, 409, 529]), "busy"),
+            9: lambda: error(next(busy), "busy"),
         }
         return faults.get(kind, lambda: from_schema(chat))()
 

@@ -11,7 +11,7 @@ from simengine.errors import ModelError
 from simengine.models import batch
 from simengine.testing import FakeServer
 from simengine.testing.batches import FakeBatches
-from simengine.testing.server import completion, from_schema
+from simengine.testing.server import Chat, completion, from_schema
 from tests.helpers import (
     COMMAND,
     POLICIES,
@@ -28,7 +28,7 @@ PRICE = {"input": 10, "output": 30}
 
 
 def bill(chats):
-    usages = [completion(chat, from_schema(chat))["usage"] for chat in chats]
+    usages = [completion(chat, from_schema(Chat(chat.body, {})))["usage"] for chat in chats]
     return sum(usage["prompt_tokens"] * 10 + usage["completion_tokens"] * 30 for usage in usages) / 1e6
 
 

@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from typer import Option
+
 from simengine.cli.options import AsJson, LogOption, NoScore, Overrides, StudyFile, Yes
 
 
@@ -7,11 +11,16 @@ def command(
     overrides: Overrides = None,
     no_score: NoScore = False,
     yes: Yes = False,
+    preview: Annotated[bool, Option("--preview", help="Print the first prompts, and send nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run or resume a study, then print its scores."""
+    from simengine.cli.preview import print_preview
     from simengine.cli.running import run_study
     from simengine.study.spec import Study, parse_overrides
 
     loaded = Study.load(study).override(parse_overrides(overrides or []))
-    run_study(loaded, log, score=not no_score, yes=yes, as_json=as_json)
+    if preview:
+        print_preview(loaded, as_json)
+    else:
+        run_study(loaded, log, score=not no_score, yes=yes, as_json=as_json)

@@ -6,6 +6,8 @@ import sys
 
 
 def serve() -> None:
+    # By default idle threads spin for so long that any other busy process slows the model many times over.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     import xllamacpp
 
     order = json.loads(sys.stdin.readline())
