@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from simengine.cli.output import print_table, say
-from simengine.study.differences import Row
+from simengine.study.cautions import caveats
+from simengine.study.differences import Row, factor_name
 from simengine.study.findings import interval_text
 from simengine.study.results import Results
 from simengine.study.summary import label, level_name
@@ -32,7 +33,7 @@ _MARKS = {"better": " <", "worse": " >"}
 def print_results(results: Results) -> None:
     found = results.findings()
     summary = found["summary"]
-    for line in _caveats(summary):
+    for line in caveats(summary):
         say(line)
     for scenario in dict.fromkeys(condition["scenario"] for condition in summary):
         _print_scores([one for one in summary if one["scenario"] == scenario], found["baselines"])
@@ -59,20 +60,6 @@ def _paragraph(text: str, indent: str = "") -> None:
             text, 110, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
         )
     )
-
-
-def _caveats(summary: Sequence[Row]) -> list[str]:
-    lines = [
-        "Synthetic data: these scores say nothing about real people." for one in summary if one["synthetic"]
-    ]
-    for one in summary:
-        if one["toy_model"]:
-            lines.append(f"{one['model']} is a tiny model: it shows the machinery, and predicts nothing.")
-        if one["model_kind"] == "scripted":
-            lines.append(f"{one['model']} is Python code, not a language model that simengine called.")
-        if one["uses_truth"]:
-            lines.append(f"* marks conditions that used the truth: {one['uses_truth']}.")
-    return list(dict.fromkeys(lines))
 
 
 def _scores(condition: Row, metric: str | None) -> dict[str, Row]:
@@ -172,7 +159,7 @@ def structure_rows(columns: Sequence[tuple[Sequence[Row], str]]) -> list[list[An
     ]
 
 
-def _cells(columns: Sequence[dict[str, Row]], predictor: str) -> list[str | float | None]:
+def _cells(columns: Sequence[dict[str, Row]], predictor: str) -> list[Any]:
     """The first metric with its interval, and the mean of each other one."""
     found = [column.get(predictor) for column in columns]
     return [
@@ -217,7 +204,7 @@ def _print_differences(differences: Sequence[Row]) -> None:
         return
     rows = [
         [
-            row["factor"].removeprefix("params.") + " (answered by all)" * (row["subset"] == "answered"),
+            factor_name(row) + " (answered by all)" * (row["subset"] == "answered"),
             f"{level_name(row['level'])} - {level_name(row['against'])}" + "*" * row["uses_truth"],
             row["metric"],
             interval_text(row),

@@ -49,7 +49,7 @@ def likeness(columns: Sequence[Column]) -> np.ndarray:
     kind = np.uint16 if len(columns) <= 16 else np.int64
     patterns = np.zeros((len(columns[0].codes),) * 2, kind)
     for bit, column in enumerate(columns):
-        patterns |= column.alike(*everyone(len(patterns))).astype(kind) << bit
+        patterns |= column.alike(*everyone(len(patterns))) * kind(1 << bit)
     return patterns
 
 

@@ -140,7 +140,7 @@ class Pairs:
 
 
 def encode(values: Sequence[Value]) -> Column:
-    """Codes go from the commonest value to the rarest."""
+    """Codes go from the commonest value to the rarest or, for quantities, from the lowest to the highest."""
     counts = Counter(value for value in values if value is not None and value == value)
     ranked = sorted(counts, key=lambda value: (-counts[value], str(value)))
     lookup: dict[Value, int] = {value: code for code, value in enumerate(ranked)}
@@ -148,4 +148,5 @@ def encode(values: Sequence[Value]) -> Column:
     if len(ranked) <= MOST_CATEGORIES or any(isinstance(value, str) for value in ranked):
         return Column(codes, None, 0.0, len(ranked))
     numbers = np.array(values, float)
+    codes = np.where(codes < 0, -1, np.unique(numbers, return_inverse=True)[1])
     return Column(codes, numbers, float(np.nanstd(numbers)) / 2, len(ranked))

@@ -48,7 +48,8 @@ def position_effect(chosen: np.ndarray) -> Iterator[Score]:
     biased = effect >= DISTORTING_SHARE
     if biased and size <= _MOST_TO_SHUFFLE:
         # In a small world, a few popular people can land on the first lines by luck.
-        biased = np.count_nonzero(explained(centred[_shuffles(size)]) >= share - 1e-9) <= _MOST_SHUFFLES_ABOVE
+        as_strong = int(np.count_nonzero(explained(centred[_shuffles(size)]) >= share - 1e-9))
+        biased = as_strong <= _MOST_SHUFFLES_ABOVE
     yield Score("position_effect", effect)
     yield Score("position_biased", float(biased))
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from simengine.scoring.centrality import clustering
 from simengine.scoring.communities import best_modularity
 from simengine.scoring.score import Score
 
@@ -27,15 +28,10 @@ class Graph:
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
-        return self._matrix(np.concatenate([self.low, self.high]), np.concatenate([self.high, self.low]))
-
-    def clustering(self) -> float:
-        # Each tie points to its better-connected end, or a hub would make the products quadratic.
-        upward = self.degrees[self.low] <= self.degrees[self.high]
-        up = self._matrix(np.where(upward, self.low, self.high), np.where(upward, self.high, self.low))
-        outer, inner = (up @ up) * up, (up.T @ up) * up
-        triangles = outer.sum(axis=0) + outer.sum(axis=1) + inner.sum(axis=1)
-        return float((2 * triangles / np.maximum(self.degrees * (self.degrees - 1), 1)).mean())
+        rows, columns = np.concatenate([self.low, self.high]), np.concatenate([self.high, self.low])
+        starts = np.concatenate([[0], self.degrees.cumsum()]).astype(np.int32)
+        listed = columns[np.argsort(rows * self.size + columns)].astype(np.int32)
+        return sparse.csr_array((np.ones(len(rows)), listed, starts), shape=(self.size, self.size))
 
     def largest_component(self) -> sparse.csr_array:
         count, labels = csgraph.connected_components(self.adjacency, connection="strong")
@@ -45,18 +41,13 @@ class Graph:
         members = np.flatnonzero(labels == labels[sizes[labels].argmax()])
         return self.adjacency[members][:, members]
 
-    def _matrix(self, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
-        starts = np.concatenate([[0], np.bincount(rows, minlength=self.size).cumsum()]).astype(np.int32)
-        listed = columns[np.argsort(rows * self.size + columns)].astype(np.int32)
-        return sparse.csr_array((np.ones(len(rows)), listed, starts), shape=(self.size, self.size))
-
 
 def local_structure(graph: Graph, predictor: str) -> Iterator[Score]:
     size, ties = graph.size, len(graph.codes)
     yield Score("ties", ties, predictor)
     yield Score("density", 2 * ties / (size * (size - 1)), predictor)
     yield Score("mean_degree", 2 * ties / size, predictor)
-    yield Score("clustering", graph.clustering(), predictor)
+    yield Score("clustering", float(clustering(graph.adjacency).mean()), predictor)
 
 
 def global_structure(graph: Graph, predictor: str) -> Iterator[Score]:

@@ -17,6 +17,7 @@ _UNTIED_PER_TIE = 4
 _MOST_TIES = 60_000
 _FEWEST_UNTIED = 5_000
 _CONTEXT = 4
+"""The first features, from `People.context`. More of any of them can only make a tie likelier."""
 _ROWS_AT_ONCE = 50_000
 Ends = tuple[np.ndarray, np.ndarray]
 
@@ -26,16 +27,10 @@ class People:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns, self.size = columns, len(columns[0].codes)
-        self._rarity = [
-            np.log(self.size / np.maximum(column.alike(*everyone(self.size)).sum(axis=1), 1)).astype(
-                np.float32
-            )
-            for column in columns
-        ]
-        self._values = [column.codes if column.numbers is None else column.numbers for column in columns]
-        self.kinds = np.unique(
-            np.nan_to_num(np.stack(self._values, axis=1), nan=-1e300), axis=0, return_inverse=True
-        )[1].ravel()
+        groups = (column.alike(*everyone(self.size)).sum(axis=1).clip(1) for column in columns)
+        self._rarity = [np.log(self.size / group).astype(np.float32) for group in groups]
+        profiles = np.stack([column.codes for column in columns], axis=1)
+        self.kinds = np.unique(profiles, axis=0, return_inverse=True)[1].ravel()
         """Equal for people who cannot be told apart."""
 
     def matches(self, one: np.ndarray, other: np.ndarray) -> Iterator[np.ndarray]:
@@ -46,6 +41,7 @@ class People:
             yield np.where(column.alike(one, other), shared, -known.astype(np.float32))
 
     def evidence(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Two columns an attribute. A logistic fit on them gives the `weights` of `context`."""
         return np.stack(
             [part for match in self.matches(one, other) for part in (match.clip(0), match < 0)], axis=1
         )
@@ -62,18 +58,15 @@ class People:
         return [similar, np.minimum(shares, shares.T), np.maximum(shares, shares.T), both @ both]
 
     def features(self, context: Sequence[np.ndarray], one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        # A pair has no first member, so their attributes decide who comes first.
         swap = self.kinds[one] > self.kinds[other]
         one, other = np.where(swap, other, one), np.where(swap, one, other)
         found = [matrix[one, other] for matrix in context] + list(self.matches(one, other))
-        for column, values in zip(self.columns, self._values, strict=True):
-            a, b = values[one], values[other]
-            found += [a, b] if ORIENT else [np.minimum(a, b), np.maximum(a, b)]
+        for column in self.columns:
+            found += [column.codes[one], column.codes[other]]
             if column.numbers is not None:
-                found.append(a - b if ORIENT else abs(a - b))
+                found.append(np.nan_to_num((column.numbers[one] - column.numbers[other]) / column.reach))
         return np.array(found, np.float32).T
-
-
-ORIENT = 0
 
 
 class Trees:

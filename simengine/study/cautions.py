@@ -30,6 +30,21 @@ _MESSAGES = {
 }
 
 
+def caveats(summary: Sequence[Row]) -> list[str]:
+    """What the scores are not: of real people, of a language model, or free of the truth."""
+    lines = [
+        "Synthetic data: these scores say nothing about real people." for one in summary if one["synthetic"]
+    ]
+    for one in summary:
+        if one["toy_model"]:
+            lines.append(f"{one['model']} is a tiny model: it shows the machinery, and predicts nothing.")
+        if one["model_kind"] == "scripted":
+            lines.append(f"{one['model']} is Python code, not a language model that simengine called.")
+        if one["uses_truth"]:
+            lines.append(f"* marks conditions that used the truth: {one['uses_truth']}.")
+    return list(dict.fromkeys(lines))
+
+
 def cautions(summary: Sequence[Row], baselines: Sequence[Row]) -> list[Row]:
     """One row for each kind: its `message`, and the digests of the `conditions` that it concerns."""
     against = {row["condition_digest"]: row for row in baselines if row["baseline"] in SUPERVISED}

@@ -41,8 +41,12 @@ def factor_differences(groups: Sequence[Group]) -> list[Row]:
     rows: list[Row] = []
     for metric in dict.fromkeys(group.main_metric for group in groups if group.main_metric):
         alike = [group for group in groups if group.main_metric == metric]
-        for factor in alike[0].factors:
-            rows += _differences(alike, factor, metric)
+        merged: set[str] = set()
+        for factor in sorted(alike[0].factors, key=lambda key: key != "model"):
+            if factor not in merged:
+                along = [key for key in alike[0].factors if key != factor and _goes_with(alike, factor, key)]
+                merged.update(along)
+                rows += _differences(alike, factor, along, metric)
     _correct([row for row in rows if row["within"] is None])
     _correct([row for row in rows if row["within"] is not None])
     return rows
@@ -63,11 +67,11 @@ def baseline_differences(groups: Sequence[Group]) -> list[Row]:
     return rows
 
 
-def _differences(groups: Sequence[Group], factor: str, metric: str) -> Iterator[Row]:
+def _differences(groups: Sequence[Group], factor: str, along: list[str], metric: str) -> Iterator[Row]:
     levels = list({to_json(group.factors[factor]): group.factors[factor] for group in groups}.values())
     if is_ordered(levels):
         levels.sort()
-    others = [key for key in groups[0].factors if key != factor and not _goes_with(groups, factor, key)]
+    others = [key for key in groups[0].factors if key not in (factor, *along)]
     settings: dict[str, dict[str, Group]] = defaultdict(dict)
     for group in groups:
         settings[to_json([group.factors[key] for key in others])][to_json(group.factors[factor])] = group
@@ -86,15 +90,25 @@ def _differences(groups: Sequence[Group], factor: str, metric: str) -> Iterator[
                 ):
                     marked = any(group.condition.uses_truth for side in some for group in side)
                     which = {"factor": factor, "level": level, "against": against, "within": within}
+                    one, other = some[0]
+                    which["along_with"] = [key for key in along if one.factors[key] != other.factors[key]]
                     yield which | {"metric": metric, "subset": subset, "uses_truth": marked} | found
 
 
 def _goes_with(groups: Sequence[Group], factor: str, key: str) -> bool:
-    """A setting that each model has its own value of is part of that model."""
-    if factor != "model" or not key.startswith("model."):
-        return False
-    both = {to_json([group.factors[factor], group.factors[key]]) for group in groups}
-    return len(both) == len({group.factors[factor] for group in groups})
+    """Whether the two only ever change together, or `key` is a setting that belongs to each model."""
+    own, other, both = (
+        len({to_json([group.factors[name] for name in names]) for group in groups})
+        for names in ([factor], [key], [factor, key])
+    )
+    return own == both and (other == both or (factor == "model" and key.startswith("model.")))
+
+
+def factor_name(row: Row) -> str:
+    """Factors that changed together cannot be told apart, so all are named."""
+    keys = [row["factor"], *(key for key in row["along_with"] if key != "model.identity")]
+    first, *rest = (key.removeprefix("params.") for key in keys)
+    return f"{first} (with its {', '.join(rest)})" if rest else first
 
 
 def _paired(sides: Sequence[tuple[Values, Values]]) -> Row | None:

@@ -7,7 +7,7 @@ from typing import Any
 from simengine.log.records import Ending, Run, to_json
 from simengine.scoring.score import Score
 from simengine.study.cautions import cautions
-from simengine.study.differences import Row, baseline_differences, factor_differences, is_ordered
+from simengine.study.differences import Row, baseline_differences, factor_differences, factor_name, is_ordered
 from simengine.study.summary import describe, group_runs, label, level_name
 
 
@@ -44,7 +44,7 @@ def _answers(differences: Sequence[Row]) -> list[Row]:
         first = rows[0]
         levels = list({to_json(row[key]): row[key] for row in rows for key in ("against", "level")}.values())
         ordered = is_ordered(levels) and first["factor"] != "seed"
-        name = first["factor"].removeprefix("params.")
+        name = factor_name(first)
         question, answer = _does_more_help(name, rows) if ordered else _which_is_best(name, rows, levels)
         if first["subset"] == "answered":
             question = f"{question[:-1]} on the agents that all models answered?"
