@@ -12,6 +12,7 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Ending, Run
 from simengine.scoring.score import Score
+from simengine.study.cautions import caveats
 from simengine.study.findings import interval_text
 from simengine.study.summary import varying_factors
 
@@ -171,14 +172,3 @@ def notebook_table(findings: Mapping[str, Sequence[Mapping[str, Any]]], title: s
 
 def _row(tag: str, cells: Sequence[Any]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
-
-
-def caveats(summary: Sequence[Mapping[str, Any]]) -> list[str]:
-    lines = []
-    for one in summary:
-        lines += ["Synthetic data: these scores say nothing about real people."] * one["synthetic"]
-        if one["toy_model"] or one["model_kind"] == "scripted":
-            lines.append(f"{one['model']} shows the machinery, and predicts nothing.")
-        if one["uses_truth"]:
-            lines.append(f"* marks conditions that used the truth: {one['uses_truth']}.")
-    return list(dict.fromkeys(lines))

@@ -110,8 +110,10 @@ def _place(error: Exception) -> tuple[str, int | None]:
 
 def _method_at_fault(variables: dict[str, Any]) -> str:
     if "turn" in variables:
-        return "apply" if isinstance(variables.get("ask"), Ask) else "ask"
-    return "score" if "outcome" in variables and "truth" in variables else "plan"
+        return "apply" if "reply" in variables or isinstance(variables.get("ask"), Ask) else "ask"
+    if "outcome" in variables:
+        return "score" if "truth" in variables else "apply"
+    return "plan"
 
 
 def _find(reference: Any, folder: Path, base: type, key: str, package: str) -> Found:

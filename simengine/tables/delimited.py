@@ -50,7 +50,7 @@ def text_grid(name: str, text: str, *, spaces: bool = False) -> Grid:
         separator, text = " ", re.sub(r"[ \t]+(?=\r?$)", "", text.replace("\t", " "), flags=re.MULTILINE)
     separator = separator or ","
     limits.check(name, text.count(separator), limits.MOST_CELLS, "cells")
-    grid = Grid(name, [], [], likely_decimal=None if separator == ";" else ".")
+    grid = Grid(name, [], [], spaced=separator == " ", likely_decimal=None if separator == ";" else ".")
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -71,7 +71,7 @@ def text_grid(name: str, text: str, *, spaces: bool = False) -> Grid:
 
 def _separator(sample: str) -> str | None:
     """The one that cuts the most lines into the same number of cells. Decimal commas lose a draw."""
-    best, best_fit = None, 0
+    best, best_fit = None, (False, 0)
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
         try:
@@ -80,7 +80,8 @@ def _separator(sample: str) -> str | None:
             continue
         widths = Counter(len(row) for row in rows if len(row) > 1)
         # Rows of different lengths, as in an adjacency list, count for half.
-        fit = widths.total() + max(widths.values(), default=0)
+        even = len(widths) == 1 and widths.total() == len(rows)
+        fit = even, widths.total() + max(widths.values(), default=0)
         if fit > best_fit and 4 * widths.total() >= len(rows):
             best, best_fit = separator, fit
     return best

@@ -15,6 +15,7 @@ from simengine.tables import limits
 from simengine.tables.delimited import decode, text_grid
 from simengine.tables.grid import Grid, cell_text, file_bytes
 
+_UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _JSON = (".json", ".jsonl", ".ndjson")
 _NOT_READ = (
     ".xls",
@@ -76,7 +77,7 @@ def frame_grid(frame: Any, name: str) -> Grid:
         return json_grid(name, frame)
     if isinstance(frame, list | tuple) or type(frame).__name__ == "ndarray":
         rows = parsed(name, "a table", lambda: [list(map(cell_text, row)) for row in frame])
-        return Grid(name, rows, list(range(1, len(rows) + 1)), "row", decimal=".")
+        return Grid(name, rows, list(range(1, len(rows) + 1)), "row")
     if hasattr(frame, "to_pandas"):
         frame = frame.to_pandas()
     if not isinstance(frame, pd.DataFrame):
@@ -135,7 +136,8 @@ def _parquet(name: str, content: bytes) -> Grid:
 def _sheets(name: str, content: bytes, wanted: str | None) -> list[Grid]:
     import openpyxl
 
-    unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    unpacked = sum(member.file_size for member in archive.infolist())
     limits.check(name, unpacked, limits.MOST_UNPACKED_BYTES, "bytes when unpacked")
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     sheets = [one for one in book.worksheets if one.sheet_state == "visible"]
@@ -146,6 +148,12 @@ def _sheets(name: str, content: bytes, wanted: str | None) -> list[Grid]:
     grids = []
     for sheet in sheets:
         grid = Grid(f"{name} (sheet {sheet.title})" if len(book.worksheets) > 1 else name, [], [], "row")
+        xml = archive.read(sheet._worksheet_path)
+        if b"</f>" in xml and (formula := _UNCOMPUTED.search(xml)):
+            raise DataError(
+                f"{grid.name}, cell {formula[1].decode()} has a formula with no result. "
+                "Open the file in a spreadsheet program, and save it."
+            )
         sheet.reset_dimensions()
         cells = 0
         for number, row in enumerate(sheet.iter_rows(), start=1):
@@ -210,10 +218,12 @@ def _records(name: str, value: Any) -> list[Mapping[Any, Any]]:
         return value
     if isinstance(value, Mapping) and value:
         inner = list(value.values())
-        if {"columns", "data"} <= value.keys() and all(
-            len(row) == len(value["columns"]) for row in value["data"]
-        ):
-            return [dict(zip(value["columns"], row, strict=True)) for row in value["data"]]
+        split: list[Any] = [
+            value.get("columns"),
+            *(value["data"] if isinstance(value.get("data"), list) else [None]),
+        ]
+        if all(isinstance(row, list) and len(row) == len(split[0]) for row in split):
+            return [dict(zip(map(str, split[0]), row, strict=True)) for row in split[1:]]
         if len(lists := [one for one in inner if _are_records(one)]) == 1:
             return lists[0]
         if _are_records(inner):

@@ -19,6 +19,8 @@ class Grid:
     unit: str = "line"
     headed: bool = False
     """The format itself says that the first row is the header."""
+    spaced: bool = False
+    """Spaces separate the cells."""
     decimal: str | None = None
     likely_decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
@@ -44,7 +46,9 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float):
         if value != value:
             return ""
-        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(float(value))
+        text = str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(float(value))
+        # A last zero keeps 1.234 from being taken for 1,234.
+        return text + "0" * (text[-4:-3] == "." and 1 <= abs(value) < 1000)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, list | tuple):

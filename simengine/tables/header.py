@@ -121,6 +121,8 @@ def table_of(grid: Grid, header: int) -> Table:
             name = " ".join(name.split()) or f"unnamed {at + 1}"
             if cells.setdefault(name, column) != column:
                 raise DataError(f"{grid.name} has two columns named '{name}'. Rename one of them.")
+    if not cells:
+        raise DataError(f"{grid.name} is empty. Check that it is the right file.")
     return Table(grid.name, cells, lines, grid.unit, grid.decimal, grid.likely_decimal, notes)
 
 

@@ -88,7 +88,7 @@ def list_ties(grid: Grid, wanted: Wanted) -> Listed:
     named = wanted.source or wanted.target
     if wanted.layout != "edges" and not named and (matrix := _matrix(grid, wanted)):
         return matrix
-    if wanted.layout == "matrix":
+    if wanted.layout == "matrix" or (not wanted.layout and not named and _is_lopsided(grid)):
         raise DataError(
             f"{grid.name} is not a square matrix of numbers. It needs as many rows as columns, with the same "
             "ids down the side as along the top, or with no ids at all."
@@ -97,6 +97,15 @@ def list_ties(grid: Grid, wanted: Wanted) -> Listed:
     if grid.headed or named or _is_header(grid, header, wanted):
         return _edges(table_of(grid, header), wanted)
     return _headerless(grid, wanted)
+
+
+def _is_lopsided(grid: Grid) -> bool:
+    """Rows of 0s and 1s that were meant as a matrix, and would make nonsense as a list."""
+    top, *rows = grid.rows[:50]
+    if len(rows) < 2 or len(top) < 3 or {fold(cell) for cell in top} & EXPECTED:
+        return False
+    cells = [cell for row in rows for cell in row[1:]]
+    return set(cells) <= {"0", "1", ""} and len(cells) >= 2 * len(rows) and cells.count("0") > 1
 
 
 def _without_comments(grid: Grid, wanted: Wanted) -> Grid:
@@ -108,15 +117,7 @@ def _without_comments(grid: Grid, wanted: Wanted) -> Grid:
             words = row[1:] if row[0] in ("#", "%") else row
             if not rows and len(words) > 1 and {fold(word) for word in words[:2]} <= wanted.expected:
                 row = words if len(words) == len(grid.rows[-1]) else row
-            elif (
-                is_comment(row)
-                or (row[0] in ("#", "%") and len(row) != len(grid.rows[-1]))
-                or (
-                    not row[0][1:].isdecimal()
-                    and not (wanted.is_id and wanted.is_id(row[0]))
-                    and len(row[0]) > 1
-                )
-            ):
+            elif is_comment(row) or (grid.spaced and not row[0][1:].isdecimal()):
                 continue
         rows.append(row)
         lines.append(line)
@@ -275,18 +276,22 @@ def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
         labels = [clean_id(cell) for cell in top if cell]
         side = [clean_id(next(filter(None, row))) for row in body]
         size = len(body)
-        if size > 1 and len(labels) in (size, size + 1) and len(set(side)) == size:
-            labels = labels[-size:]
-            if (across := _same_ids(labels, side)) and min(map(len, body)) > 1:
-                cells = [row[row.index(next(filter(None, row))) + 1 :] for row in body]
-                return _ties_of(grid, start, cells, lines, side, across)
-        if len(labels) == size == len(set(labels)) > 1 and _is_square(body, size, wanted):
+        # A few rows of 0s and 1s may look like ids by chance.
+        by_chance = len(labels) > size and size < 4 and is_number(labels[0])
+        framed = len(labels) in (size, size + 1) and len(set(side)) == size > 1 and max(map(len, body)) > size
+        if framed and not by_chance and (across := _same_ids(labels[-size:], side)):
+            cells = [row[row.index(next(filter(None, row))) + 1 :] for row in body]
+            return _ties_of(grid, start, cells, lines, side, across)
+        on_top = len(labels) == size == len(set(labels)) and not {fold(one) for one in labels} & EXPECTED
+        if on_top and (size > 2 or wanted.layout) and _is_square(body, size, wanted):
+            return _ties_of(grid, start, body, lines, labels, labels)
+        if grid.headed and labels == [str(at) for at in range(size)] and _is_square(body, size, wanted):
             return _ties_of(grid, start, body, lines, labels, labels)
         if not grid.headed and _is_square([top, *body], size + 1, wanted):
             numbers = [str(number) for number in range(1, size + 2)]
             listed = _ties_of(grid, start, [top, *body], [grid.lines[start], *lines], numbers, numbers)
             return replace(listed, unlabelled=True)
-        if grid.headed or 2 * len(labels) > max(widest, 4):
+        if grid.headed or 2 * len(labels) > max(widest, 4) or {fold(one) for one in labels} & EXPECTED:
             break
     return None
 

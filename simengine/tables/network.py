@@ -73,7 +73,8 @@ def read_network(
     wanted = Wanted(layout, source_column, target_column, weight_column, None, None)
     people, column = None, None
     if nodes is not None:
-        people = read_table(nodes, expect=[id, *ID_COLUMNS], encoding=encoding, decimal=decimal)
+        named = None if isinstance(nodes, str | Path) else "the nodes table"
+        people = read_table(nodes, expect=[id, *ID_COLUMNS], name=named, encoding=encoding, decimal=decimal)
         column = id_column(people, id, "id")
         known = Ids(people.ids(column, unique=True))
         wanted.is_id = lambda text: known.find(text) is not None
@@ -135,6 +136,9 @@ def read_ties(
         grid, wanted.layout = Grid(name, rows, list(range(1, len(rows) + 1)), "entry"), "adjacency"
     else:
         source = source.toarray() if hasattr(source, "toarray") else source
+        if not wanted.layout and isinstance(source, list) and source and isinstance(source[0], tuple):
+            header = ("source", "target", "weight")[: len(source[0])]
+            source, wanted.layout = [header, *source], "edges"
         grid = choose_sheet(read_grids(source, name, sheet, encoding, spaces=True), wanted.expected)
     grid.decimal = decimal or grid.decimal
     return list_ties(grid, wanted)

@@ -147,9 +147,9 @@ class Table:
         return meant
 
     def _mark(self, column: str, texts: Sequence[str]) -> str:
-        if self.decimal:
-            return self.decimal
         shown, cells = numbers.marks_shown(texts), self.cells[column]
+        if self.decimal and len(shown) != 1:
+            return self.decimal
         if len(shown) > 1:
             raise DataError(
                 f"{self.where(*sorted(map(cells.index, shown.values())))}: '{column}' mixes decimal marks, "

@@ -1,0 +1,73 @@
+"""The manual's code, run as it is printed."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import nbformat
+from nbclient import NotebookClient
+
+import simengine as se
+from tests.helpers import ROOT, cli, rows
+
+
+def blocks(page):
+    """(file name or "", language, text) for each fenced block."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"(?:^`([\w/.]+)`:\n\n)?^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_tutorial_runs_as_printed(tmp_path):
+    folder, printed = tmp_path, {}
+    for name, language, text in blocks("tutorial.md"):
+        if name:
+            assert not (folder / name).exists() or (folder / name).read_text() == text
+            (folder / name).write_text(text)
+        elif language == "python":
+            subprocess.run([sys.executable, "-c", text], cwd=folder, check=True, timeout=300)
+        else:
+            for line in text.splitlines():
+                _, program, *arguments = shlex.split(line)
+                if program == "cd":
+                    folder /= arguments[0]
+                    continue
+                result = cli(*arguments, cwd=folder)
+                assert result.returncode == 0, result.stderr
+                printed[" ".join(arguments)] = result.stdout + result.stderr
+    assert "sport: rowing" in printed["run scenarios/club.toml --preview"]
+    assert "every outcome matches" in printed["replay cache/fees.duckdb --trust"]
+    # Six people, three replicates and four rounds. The two-round runs share their calls.
+    assert rows(folder / "cache/fees.duckdb", "SELECT count(DISTINCT call_id) FROM calls") == [(72,)]
+
+
+def test_the_repository_has_the_same_examples_as_a_new_workspace(tmp_path):
+    se.init(tmp_path)
+    for name in ("scenarios/opinions.py", "agents/example.toml"):
+        assert (tmp_path / name).read_text() == (ROOT / name).read_text()
+
+
+def test_the_python_page_runs_in_a_real_kernel(tmp_path):
+    cells = [text for _, _, text in blocks("python.md")]
+    cells.insert(0, "%config Completer.use_jedi = False\nkey = 'not for the log'")
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = notebook.cells[1].outputs[-1]["data"]["text/html"]
+    assert all(word in shown for word in ("<table>", "sequential", "random", "f1", "not a language model"))
+    assert notebook.cells[3].outputs[-1]["text"] == "17\n"
+    stored = str(rows(tmp_path / "poll.duckdb", "SELECT body FROM store.documents"))
+    assert "class Vote" in stored
+    assert "not for the log" not in stored
+    assert "run_async" not in stored
+    assert se.replay(tmp_path / "poll.duckdb", trust=True).differences == {}
+
+
+def test_the_reader_and_the_model_of_the_plugins_page_run(tmp_path):
+    for name, _, text in blocks("plugins.md"):
+        if name:
+            (tmp_path / name).write_text(text)
+    (tmp_path / "a.csv").write_text("Pupil,Age,Grade\na,9,A\nb,10,B\nc,9,C\n")
+    study = 'scenario = "ties"\ndata = {source = "pupils.py", path = "a.csv"}\nmodel.name = "first.py"'
+    (tmp_path / "study.toml").write_text(study)
+    ties = se.run(tmp_path / "study.toml").ties()
+    assert (len(ties), ties.target.nunique()) == (2, 1)
