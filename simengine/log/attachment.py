@@ -17,9 +17,9 @@ from simengine.log.snapshot import Snapshot, wal_path
 
 CHECKPOINT_BYTES = 16 << 20
 STUDY_WAITS_S = 15.0
-"""For readers to let go."""
-OTHERS_WAIT_S = 2.0
-"""Long enough for a writer that is just starting or ending."""
+"""For one of simengine's own commands to finish reading."""
+OTHERS_WAIT_S = 3.0
+"""Long enough for a quick query, or for a writer that is just starting or ending."""
 SNAPSHOT_WAITS_S = 60.0
 _POLL_S = 0.03
 
@@ -42,7 +42,7 @@ class Attachment:
 
 class WriterAttachment(Attachment):
     def __init__(self, path: Path, study: bool, status: Callable[[], dict[str, Any]]) -> None:
-        deadline = time.monotonic() + (STUDY_WAITS_S if study else OTHERS_WAIT_S)
+        started = time.monotonic()
         while True:
             try:
                 super().__init__(open_to_write(path))
@@ -50,7 +50,8 @@ class WriterAttachment(Attachment):
             except Locked as locked:
                 if (note := _holder(path, locked)) and note.study:
                     raise being_written(path, note) from None
-                if time.monotonic() > deadline:
+                patience = STUDY_WAITS_S if study and _is_simengine(locked.pid) else OTHERS_WAIT_S
+                if time.monotonic() - started > patience:
                     raise
             time.sleep(_POLL_S)
         self._wal = wal_path(path.resolve())
@@ -114,6 +115,15 @@ def _holder(path: Path, locked: Locked) -> Note | None:
     if note and locked.pid and note.host == platform.node() and note.pid != locked.pid:
         return None
     return note
+
+
+def _is_simengine(pid: int | None) -> bool:
+    """As far as the system says: only Linux does."""
+    try:
+        words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    except OSError:
+        return False
+    return any(os.path.basename(word) == b"simengine" for word in words[:3])
 
 
 def _through_snapshot(path: Path, note: Note) -> Attachment | None:

@@ -1,6 +1,7 @@
 """An open log. Reading works the same whether or not a study is writing it."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -81,6 +82,12 @@ class Database:
         with self._explained():
             return self._cursor.sql(sql, params=values or None).to_arrow_table()
 
+    def slow_table(self, sql: str) -> "pa.Table":
+        """For a query that may take long. Unlike `table`, it hears Ctrl-C, at the cost of a copy."""
+        with self._explained(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+            return self._cursor.execute(sql).to_arrow_table()
+
     def records(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         return self.table(sql, *values).to_pylist()
 
@@ -147,7 +154,8 @@ class Database:
         ) as error:
             raise trouble(self.path, error) from None
         except RuntimeError as error:
-            # DuckDB wraps a Ctrl-C that comes during a query.
-            if isinstance(error.__cause__, KeyboardInterrupt):
+            # DuckDB wraps a Ctrl-C that comes during a query, and lets its threads work on.
+            if str(error) == "Query interrupted":
+                self._cursor.interrupt()
                 raise KeyboardInterrupt from None
             raise

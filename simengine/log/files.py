@@ -15,7 +15,7 @@ FORMAT = 1
 # v1.2.0 is the oldest storage with zstd. Every column takes a block, so small blocks keep small logs small.
 _WRITING = "STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE 16384"
 _CREATING = f"{_WRITING}, BLOCK_SIZE 16384"
-_CONFIG = {
+_CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
     # The writer checkpoints by itself, so that it can warn those who copy the file.
@@ -29,7 +29,7 @@ class Locked(LogError):
     def __init__(self, path: Path, pid: int | None) -> None:
         holder = f"process {pid}" if pid else "another process"
         super().__init__(
-            f"{path} is locked by {holder}, such as a DuckDB client or another user's run. "
+            f"{path} is locked by {holder}, such as a DuckDB client, a long export or another user's run. "
             "Close it or wait for it to end, then try again."
         )
         self.pid = pid

@@ -41,10 +41,16 @@ def query_log(log: str | Path, query: str) -> pa.Table:
 
 def select(database: Database, query: str) -> pa.Table:
     """Run a query that a user wrote."""
+    query = _valid(query)
     statements = duckdb.extract_statements(query)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         raise LogError("Only a single SELECT can be run on a log. To write files, use `simengine export`.")
-    return database.table(query)
+    return database.slow_table(query)
+
+
+def _valid(value: Any) -> Any:
+    """A terminal in another encoding can pass on bytes that are no text."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def _whole_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -65,7 +71,7 @@ def show(
 ) -> dict[str, Any]:
     """The first call that matches, with its messages as they were sent."""
     filters = {"call_id = ?": call, "starts_with(run_id, ?)": run, "turn = ?": turn, "status = ?": status}
-    given = {clause: value for clause, value in filters.items() if value is not None}
+    given = {clause: _valid(value) for clause, value in filters.items() if value is not None}
     with Database(log) as database:
         where = " AND ".join(["true", *given])
         query = f"SELECT call_id, run_id FROM calls WHERE {where} ORDER BY call_id, reused"

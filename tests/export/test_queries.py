@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,20 @@ def test_status_counts_a_shared_call_once(hostile):
     assert (found["state"], found["runs"]["complete"], found["live"]) == ("complete", 4, None)
     assert found["calls"]["by_status"] == {"ok": 16, "invalid": 2}
     assert found["calls"]["cost_usd"] == pytest.approx(se.sql(hostile, "FROM calls").cost_usd.sum())
+
+
+def test_ctrl_c_ends_a_long_query(hostile):
+    code = (
+        "import signal, sys, threading, simengine as se; se.sql(sys.argv[1], 'SELECT 1'); "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start(); "
+        "se.sql(sys.argv[1], 'SELECT sum(hash(i)) FROM range(1000000000000) t(i)')"
+    )
+    done = subprocess.run([sys.executable, "-c", code, hostile], capture_output=True, text=True, timeout=60)
+    assert done.stderr.splitlines()[-1] == "KeyboardInterrupt"
+
+
+def test_bytes_that_are_no_text_match_nothing(hostile):
+    assert not len(se.sql(hostile, "FROM calls WHERE turn = '\udcff'"))
+    with pytest.raises(LogError, match="No call"):
+        se.show(hostile, turn="\udcff")

@@ -1,8 +1,10 @@
+from decimal import Decimal
 from typing import Annotated
 
 from typer import Argument
 
 from simengine.cli.options import AsJson, LogFile
+from simengine.errors import LogError
 
 
 def command(
@@ -15,11 +17,14 @@ def command(
     from simengine.study.queries import query_log
 
     table = query_log(log, query)
+    try:
+        rows = table.to_pylist()
+    except OverflowError:
+        raise LogError("The result has a date that cannot be shown. Cast it with ::VARCHAR.") from None
     if as_json:
-        print_json([{name: _for_json(value) for name, value in row.items()} for row in table.to_pylist()])
+        print_json([{name: _for_json(value) for name, value in row.items()} for row in rows])
     else:
-        columns = [[_exact(value) for value in column.to_pylist()] for column in table.columns]
-        print_table(table.column_names, zip(*columns, strict=True))
+        print_table(table.column_names, [list(map(_exact, row.values())) for row in rows])
 
 
 class _EveryDigit(float):
@@ -33,6 +38,4 @@ def _exact(value: object) -> object:
 
 def _for_json(value: object) -> object:
     """A decimal that a float cannot hold goes as text."""
-    from decimal import Decimal
-
     return str(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) != value else value

@@ -132,7 +132,7 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
             isinstance(value, list) and all(isinstance(one, str) and one in world.attributes for one in value)
         )
     }
-    series = [[float(step + node) for node in nodes] for step in range(_STEPS)]
+    series: list[list[float | None]] = [[float(step + node) for node in nodes] for step in range(_STEPS)]
     ids = [str(node + 1) for node in nodes]
     return (
         World("", ids, columns(world.attributes), ring if world.ties else (), world.directed, info),
