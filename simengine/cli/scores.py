@@ -228,7 +228,8 @@ def _print_answers(answers: Sequence[Row]) -> None:
         _paragraph(f"{overall['question']} {overall['answer']}")
         same = ("factor", "metric", "subset")
         details = [one for one in told if one["within"] and all(one[key] == overall[key] for key in same)]
-        for one in details if 1 < len(details) <= _MOST_DETAILS else ():
+        informative = any(one["answer"] != overall["answer"] for one in details)
+        for one in details if informative and 1 < len(details) <= _MOST_DETAILS else ():
             _paragraph(f"{label(one['within'])}: {one['answer']}", "  ")
     if told:
         say()

@@ -1,4 +1,4 @@
-"""The shape of an undirected network. Definitions are in docs/ties.md."""
+"""The shape of an undirected network. Definitions are in docs/tie-scores.md."""
 
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,17 +1,16 @@
 """What a reader must know before quoting a score. The rules go by names, so they serve any scenario."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from simengine.scoring.position import DISTORTING_SHARE
 from simengine.study.differences import NOT_BASELINES, Row, better_direction
 from simengine.study.summary import label
 
 SUPERVISED = ("boosted_trees", "supervised")
 """The names of a supervised reference."""
 WIDE_RATIO, WIDE_GAP = 1.25, 0.05
-DISTORTING_SHARE = 0.1
-"""Of the variance in how often people are chosen."""
 _ENOUGH_RUNS = 5
 _MOST_NAMED = 3
 
@@ -30,7 +29,7 @@ _MESSAGES = {
 }
 
 
-def caveats(summary: Sequence[Row]) -> list[str]:
+def caveats(summary: Sequence[Mapping[str, Any]]) -> list[str]:
     """What the scores are not: of real people, of a language model, or free of the truth."""
     lines = [
         "Synthetic data: these scores say nothing about real people." for one in summary if one["synthetic"]

@@ -151,8 +151,8 @@ def test_a_study_takes_its_top_attributes_from_other_worlds():
     noise = dataset.worlds[0].attributes["noise"]
     dataset = with_ties(dataset, "0", [(a, b) for b in range(60) for a in range(b) if noise[a] == noise[b]])
     held_out, own = (Ties.Params(attributes=1, ranking=one) for one in ("other_worlds", "all_worlds"))
-    assert Ties.prepare(held_out, dataset, 0) == {"0": ["x"], "1": ["noise"]}
-    assert Ties.prepare(own, dataset, 0) == {"0": ["noise"], "1": ["noise"]}
+    assert Ties.prepare(held_out, dataset, 0)["by_world"] == {"0": ["x"], "1": ["noise"]}
+    assert Ties.prepare(own, dataset, 0)["by_world"] == {"0": ["noise"], "1": ["noise"]}
     assert Ties.uses_truth(own) and not Ties.uses_truth(held_out)
 
 

@@ -10,6 +10,7 @@ import simengine as se
 Count = Annotated[StrictInt, Field(ge=1)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
+DEFAULT_ATTRIBUTES = 4
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _SLOTS = {
     "introduction": ("roster", "size", "units", "place"),
@@ -42,7 +43,7 @@ class Prompt(se.Params):
 
 class TiesParams(se.Params):
     policy: Literal["global", "local", "sequential", "iterative"] = "local"
-    attributes: Annotated[StrictInt, Field(ge=0)] | list[str] = 4
+    attributes: Annotated[StrictInt, Field(ge=0)] | list[str] = DEFAULT_ATTRIBUTES
     max_choices: Count = 30
     ranking: Literal["fixed", "other_worlds", "all_worlds"] = "fixed"
     rounds: Annotated[StrictInt, Field(ge=1, le=100)] = 3

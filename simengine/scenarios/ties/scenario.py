@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import simengine as se
 from simengine.scenarios.ties.lists import Lists
-from simengine.scenarios.ties.params import TiesParams
+from simengine.scenarios.ties.params import DEFAULT_ATTRIBUTES, TiesParams
 from simengine.scenarios.ties.prompts import Prompts
 
 if TYPE_CHECKING:
@@ -22,23 +22,21 @@ class Ties(se.Scenario):
     _scored: "RunScores | None" = None
 
     @classmethod
-    def prepare(cls, params: TiesParams, dataset: se.Dataset, seed: int) -> dict[str, list[str]] | None:
-        """By world, the attributes to show, where the params alone do not say which."""
-        shown = {}
+    def prepare(cls, params: TiesParams, dataset: se.Dataset, seed: int) -> dict[str, Any] | None:
+        """Which attributes to show, where the params alone do not say: one `count`, or a list by world."""
+        fewest = min(len(_ranked(world)) for world in dataset.worlds)
+        too_few = "attributes" not in params.model_fields_set and fewest < DEFAULT_ATTRIBUTES
         for world in dataset.worlds:
+            se.choose_attributes(world, fewest if too_few else params.attributes)
             if len(world) < 2:
                 raise se.StudyError(f"World {world.name} has fewer than two people. Leave it out.")
             if params.true_degrees and dataset.truths[world.name].ties is None:
                 raise se.StudyError(
                     "params.true_degrees needs the real ties. Give data.ties, or turn it off."
                 )
-            if "attributes" not in params.model_fields_set and len(_ranked(world)) < 4:
-                shown[world.name] = _ranked(world)
-            else:
-                se.choose_attributes(world, params.attributes)
-        if _fits_ranking(params) and not shown:
-            return _top_attributes(params, dataset)
-        return shown or None
+        if too_few:
+            return {"count": fewest}
+        return {"by_world": _top_attributes(params, dataset)} if _fits_ranking(params) else None
 
     @classmethod
     def uses_truth(cls, params: TiesParams) -> str | None:
@@ -131,9 +129,10 @@ class Ties(se.Scenario):
 
     @cached_property
     def _shown(self) -> list[str]:
-        return se.choose_attributes(
-            self.world, (self.fitted or {}).get(self.world.name, self.params.attributes)
-        )
+        fitted = self.fitted or {}
+        if "by_world" in fitted:
+            return fitted["by_world"][self.world.name]
+        return se.choose_attributes(self.world, fitted.get("count", self.params.attributes))
 
     @cached_property
     def _lists(self) -> Lists:
