@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -96,20 +96,15 @@ class Database:
     ) -> None:
         """In one transaction: delete the rows of the runs in `forget`, then append `rows`. Both by table."""
         batches = {table: self._batch(table, new) for table, new in rows.items() if len(new)}
+        stale = {table: run_ids for table, run_ids in (forget or {}).items() if run_ids}
         with self._explained():
-            self._cursor.begin()
-            try:
-                for table, run_ids in (forget or {}).items():
-                    if run_ids:
-                        query = f"DELETE FROM store.{table} WHERE run_id IN (SELECT unnest(?))"
-                        self._cursor.execute(query, [list(run_ids)])
+            # A single statement commits by itself, which saves a sixth of a small commit's cost.
+            with self._transaction() if len(stale) + len(batches) > 1 else nullcontext():
+                for table, run_ids in stale.items():
+                    query = f"DELETE FROM store.{table} WHERE run_id IN (SELECT unnest(?))"
+                    self._cursor.execute(query, [list(run_ids)]).fetchall()
                 for table, batch in batches.items():
                     self._cursor.from_arrow(batch).insert_into(f"store.{table}")
-            except BaseException:
-                with suppress(duckdb.Error):
-                    self._cursor.rollback()
-                raise
-            self._cursor.commit()
             if isinstance(self._shared, WriterAttachment):
                 self._shared.checkpoint()
 
@@ -137,10 +132,18 @@ class Database:
             return rows
         if table not in self._schemas:
             self._schemas[table] = self.table(f"FROM store.{table} LIMIT 0").schema
-        schema = self._schemas[table]
-        columns = zip(*rows, strict=True)
-        arrays = [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)]
-        return pa.Table.from_arrays(arrays, schema=schema)
+        return pa.Table.from_struct_array(pa.array([*map(tuple, rows)], pa.struct(self._schemas[table])))
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._cursor.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._cursor.rollback()
+            raise
+        self._cursor.commit()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
