@@ -66,9 +66,7 @@ def accuracy():
         se.World(world.name, world.nodes, flat, world.ties, info=world.info), series, 200, chosen[:1]
     )
     ratio = fixed["kriging"] / fixed["neighbour_mean"]
-    print(
-        f"kriging / neighbour mean: {ratio:.3f} (target 0.9); fresh masks: {fresh['kriging']:.3f} (target 0.07)"
-    )
+    print(f"kriging / neighbour mean: {ratio:.3f} (target 0.9); fresh: {fresh['kriging']:.3f} (target 0.07)")
     return ratio <= 0.9 and fresh["kriging"] <= 0.07
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, StrictInt
 
 from simengine.datasets.signal.places import nearest_neighbours
-from simengine.datasets.signal.readings import MOST_CELLS
+from simengine.datasets.signal.readings import MOST_CELLS, MOST_STATIONS
 from simengine.datasets.source import Source
 from simengine.engine.draws import Draws
 from simengine.engine.world import Dataset, Truth, Value, World
@@ -16,7 +16,7 @@ _NAME = "synthetic-field"
 
 
 class WeatherField(Source):
-    size: Annotated[StrictInt, Field(ge=2, le=100_000)] = 30
+    size: Annotated[StrictInt, Field(ge=2, le=MOST_STATIONS)] = 30
     steps: Annotated[StrictInt, Field(ge=1)] = 24
     neighbours: Annotated[StrictInt, Field(ge=1, le=100)] = 5
     seed: Annotated[StrictInt, Field(ge=0)] = 0

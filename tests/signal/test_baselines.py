@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 import simengine as se
 from simengine.scoring.signal.covariance import kriging_weights
+from simengine.scoring.signal.kriging import _cut
+from simengine.scoring.signal.network import network_of
 from simengine.scoring.signal.predictors import BASELINES, Baseline, FilterSettings
 from tests.signal.support import field
 
@@ -89,6 +91,13 @@ def test_kriging_does_not_depend_on_the_unit(fresh):
     for factor, shift in ((1e-6, 0), (1.8, 1000)):
         other = Baseline("kriging", world, CHOSEN).run(readings * factor + shift)
         assert (other - shift) / factor == pytest.approx(plain, abs=1e-3)
+
+
+def test_a_hub_needs_few_tiles():
+    star = se.World("w", list(map(str, range(2000))), ties=[(0, spoke) for spoke in range(1, 2000)])
+    tiles = _cut(network_of(star))
+    assert len(tiles) < 10
+    assert sorted(node for nodes, own in tiles for node in nodes[own]) == list(range(2000))
 
 
 @settings(max_examples=120)

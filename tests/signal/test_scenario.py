@@ -131,6 +131,12 @@ def test_hidden_and_future_readings_reach_no_prompt(tmp_path, mask):
     ]
     after = play("after", changed)
     assert [before[step] == after[step] for step in range(8)] == [True] * 5 + [False] * 3
+    traces = [signal_errors(tmp_path / name, traces=12)[0]["traces"] for name in ("before", "after")]
+    early = [
+        {(one["node"], name): values[:5] for one in listed for name, values in one["estimates"].items()}
+        for listed in traces
+    ]
+    assert early[0] == early[1] != {}
     assert "sensor-" not in "".join(text for step in before.values() for text in step.values())
 
 
@@ -216,10 +222,10 @@ def test_only_the_nodes_that_did_not_come_back_are_asked_again(tmp_path, log):
         sizes.append(len(request.schema.json["required"]))
         if len(answers) == 6:
             del answers["2"]
-            answers |= {"4": None, "5": "windy", "77": 1.0}
+            answers |= {"4": float("nan"), "5": "windy", "77": 1.0}
         elif len(answers) == 3:
             answers["1"] = True
-        return answers
+        return json.dumps(answers)
 
     results = se.run(field_study(forgetful, size=20, steps=2, nodes_per_call=10), log=log, score=False)
     se.run(field_study(neighbour_mean, size=20, steps=2), log=tmp_path / "single", score=False)

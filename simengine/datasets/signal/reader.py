@@ -7,7 +7,15 @@ import numpy as np
 from pydantic import Field, StrictInt
 
 from simengine.datasets.signal.places import nearest_neighbours, read_coordinate
-from simengine.datasets.signal.readings import NODES, PLACES, TIMES, VALUES, Readings, read_readings
+from simengine.datasets.signal.readings import (
+    MOST_STATIONS,
+    NODES,
+    PLACES,
+    TIMES,
+    VALUES,
+    Readings,
+    read_readings,
+)
 from simengine.datasets.source import DataPath, Source
 from simengine.engine.world import Dataset, Tie, Truth, Value, World
 from simengine.errors import DataError, StudyError
@@ -50,8 +58,11 @@ class SignalSource(Source):
             raise StudyError("A signal is one world. Take 'worlds' out of [data].")
         table, stations = self._table(self.path, self.sheet), self._table(self.stations, None)
         readings = self._without_readings(stations) if table is None else read_readings(table, self)
-        if len(readings.nodes) < 2:
-            raise DataError("A signal needs at least two stations. Check the data, and data.node.")
+        if not 2 <= len(readings.nodes) <= MOST_STATIONS:
+            raise DataError(
+                f"The data has {plural(len(readings.nodes), 'station')}, and a signal may have from 2 to "
+                f"{MOST_STATIONS:,}. Check data.node, which names their column, or split the network."
+            )
         notes = [*dict.fromkeys(readings.notes)]
         places = self._places(table, stations, readings, notes)
         # By id, so that the order of a file's rows decides nothing.

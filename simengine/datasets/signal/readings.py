@@ -9,7 +9,7 @@ import numpy as np
 from simengine.datasets.signal.stamps import rank_stamps
 from simengine.errors import DataError
 from simengine.scoring.signal.network import Array
-from simengine.tables import Table
+from simengine.tables import Table, numbers
 from simengine.tables.ids import clean_id
 from simengine.tables.table import some
 from simengine.text import plural
@@ -25,6 +25,7 @@ PLACES = {
     "longitude": ("longitude", "lon", "long", "lng"),
     "elevation": ("elevation", "elev", "altitude"),
 }
+MOST_STATIONS = 10_000
 MOST_CELLS = 10_000_000
 LARGEST = 1e30
 _CODES = (-999, -5555, -6666, -7777, -8888, -99999)
@@ -78,6 +79,7 @@ def _long(table: Table, source: "SignalSource", node: str, time: list[str]) -> R
     value = table.column(source.value or table.find(*VALUES) or only, *VALUES, key="data.value")
     ids, notes = table.ids(node), list[str]()
     nodes = list(dict.fromkeys(ids))
+    _refuse_respellings(table, ids, nodes)
     position = {one: at for at, one in enumerate(nodes)}
     columns = np.array(list(map(position.__getitem__, ids)))
     steps, times = _steps([table.cells[one] for one in time], table.where, source, notes)
@@ -98,17 +100,22 @@ def _long(table: Table, source: "SignalSource", node: str, time: list[str]) -> R
 
 def _row_for_each_step(table: Table, source: "SignalSource", time: list[str]) -> Readings:
     columns, notes = _other_columns(table, source, *time), list[str]()
+    if wordy := [one for one in columns if _only_words(table.cells[one], source)]:
+        notes.append(f"{table.name}: left out {some(map(repr, wordy))}, which holds no numbers.")
+        columns = [one for one in columns if one not in wordy]
     if len(columns) < 2 or table.find(*VALUES):
         table.column(None, *NODES, key="data.node")
     if nameless := [one for one in columns if one.startswith("unnamed ")]:
         raise DataError(f"{table.name}: column {nameless[0].split()[1]} has no header. Name its station.")
     steps, times = _steps([table.cells[one] for one in time], table.where, source, notes)
     _check_size(table, len(times), len(columns))
+    given = np.column_stack([_numbers(table, one, source, notes) for one in columns])
     try:
-        given = np.column_stack([_numbers(table, one, source, notes) for one in columns])
+        _refuse_conflicts(table, steps, given, lambda row: times[steps[row]], notes)
     except DataError as error:
-        raise DataError(f"{error} If that column names the stations, set data.node to it.") from None
-    _refuse_conflicts(table, steps, given, lambda row: times[steps[row]], notes)
+        raise DataError(
+            f"{error} If they are different stations, name their column with data.node."
+        ) from None
     values = np.empty((len(times), len(columns)))
     values[steps] = given
     nodes = list(map(clean_id, columns))
@@ -128,6 +135,11 @@ def _row_for_each_station(table: Table, source: "SignalSource", node: str) -> Re
     values = np.empty((len(times), len(nodes)))
     values[steps] = [_numbers(table, one, source, notes) for one in columns]
     return Readings(nodes, times, values, table.where, node, source.value, notes)
+
+
+def _only_words(cells: list[str], source: "SignalSource") -> bool:
+    texts = [one for one in set(cells) if one.lower() not in numbers.MISSING and one not in source.empty]
+    return bool(texts) and not any(map(numbers.is_number, texts))
 
 
 def _other_columns(table: Table, source: "SignalSource", *used: str) -> list[str]:
@@ -190,6 +202,17 @@ def _refuse_conflicts(
         )
     repeats = np.setdiff1d(np.arange(len(keys)), first).tolist()
     notes.append(f"{table.where(*repeats)}: left out {plural(len(repeats), 'repeat')} of an earlier row.")
+
+
+def _refuse_respellings(table: Table, ids: list[str], nodes: list[str]) -> None:
+    """Otherwise a slip of the shift key would make a new station, with nearly every cell empty."""
+    spellings: dict[str, str] = {}
+    for node in nodes:
+        if (usual := spellings.setdefault(node.casefold(), node)) != node:
+            raise DataError(
+                f"{table.where(ids.index(usual), ids.index(node))}: '{usual}' and '{node}' differ only in "
+                "letter case. Spell them alike if they are one station, and else rename one."
+            )
 
 
 def _check_size(table: Table, steps: int, nodes: int) -> None:

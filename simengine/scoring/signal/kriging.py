@@ -220,6 +220,7 @@ def _cut(network: Network) -> list[tuple[Array, Array]]:
         while queue and len(reached) < _LARGEST_TILE // 2:
             node = queue.popleft()
             fresh = [one for one in ends[starts[node] : starts[node + 1]].tolist() if one not in reached]
+            fresh.sort(key=lambda one: not free[one])  # Or each spoke of a hub would need its own tile.
             reached |= dict.fromkeys(fresh)
             queue += fresh
         nodes = np.array(list(reached)[:_LARGEST_TILE])
