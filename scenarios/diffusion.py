@@ -147,7 +147,10 @@ class Diffusion(se.Scenario):
                 "contagion": self.contagion(fitted_on, target, dataset),
             }
         for name, chances in dataset.cache[key].items():
-            yield from compare(chances, real, name if others else f"{name}_in_sample")
+            for score in compare(chances, real, name if others else f"{name}_in_sample"):
+                # A fit to the village itself matches its take-up by construction.
+                if others or score.metric != "take_up_error":
+                    yield score
         yield se.Score("take_up", real.mean(), "real")
 
     def logistic(self, fitted_on: list[se.World], target: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ def graph_of(log: Path, run: Run, real: bool) -> "nx.Graph":
     return graph
 
 
-def notebook_table(findings: Mapping[str, Sequence[Mapping[str, Any]]], title: str) -> str:
+def notebook_table(findings: Mapping[str, list[dict[str, Any]]], title: str) -> str:
     summary = findings["summary"]
     notes = [title, *caveats(summary), *(one["message"] for one in findings["warnings"])]
     rows: list[dict[str, Any]] = []

@@ -15,7 +15,7 @@ _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 1_000_000
 _WINDOWS = "windows-1252"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*(?=[\r\n])', re.IGNORECASE)
-_ATTRIBUTE_DICT = re.compile(r"[ \t]+\{(?:'weight': ([^,}]+))?[^\n]*\}[ \t]*(?=\r?$)", re.MULTILINE)
+_ATTRIBUTE_DICT = re.compile(r" \{(?:'weight': ([^,}\n]+))?[^\r\n]*")
 
 
 def decode(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
@@ -31,7 +31,7 @@ def decode(name: str, content: bytes, encoding: str | None, notes: list[str]) ->
         raise DataError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
     if not encoding and used == _WINDOWS and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         notes.append(f"{name} was read as Windows-1252, giving '{word[0]}'. Is that wrong? {remedy}")
-    return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    return unicodedata.normalize("NFC", text.removeprefix("\ufeff").replace("\xa0", " "))
 
 
 def text_grid(name: str, text: str, *, spaces: bool = False) -> Grid:
@@ -39,15 +39,15 @@ def text_grid(name: str, text: str, *, spaces: bool = False) -> Grid:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise DataError(f"{name}, line {line} has a NUL character, so it is not plain text. Save it as CSV.")
-    limits.check(name, text.count("\n"), 2 * limits.MOST_ROWS, "lines")
+    limits.check(name, text.count("\n"), limits.MOST_ROWS, "lines")
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = _separator(text[:_SAMPLE_CHARACTERS])
     if spaces and not separator:
         # networkx ends each line of an edge list with a dict, and a comment may follow.
-        text = re.sub(r"[ \t]+#.*", "", _ATTRIBUTE_DICT.sub(lambda found: f" {found[1] or ''}", text))
-        separator, text = " ", re.sub(r"[ \t]+(?=\r?$)", "", text.replace("\t", " "), flags=re.MULTILINE)
+        text = re.sub(r"[ \t]#.*", "", _ATTRIBUTE_DICT.sub(lambda found: f" {found[1] or ''}", text))
+        separator, text = " ", re.sub(r"(?<! ) +(?=\r?$)", "", text.replace("\t", " "), flags=re.MULTILINE)
     separator = separator or ","
     limits.check(name, text.count(separator), limits.MOST_CELLS, "cells")
     grid = Grid(name, [], [], spaced=separator == " ", likely_decimal=None if separator == ";" else ".")

@@ -7,7 +7,7 @@ from simengine.errors import DataError
 from simengine.tables.formats import json_grid, parsed
 from simengine.tables.grid import cell_text
 from simengine.tables.header import table_of
-from simengine.tables.layouts import Listed
+from simengine.tables.listing import Listed
 from simengine.tables.table import Table
 
 GRAPH_FILES = {".graphml": "GraphML", ".xml": "GraphML", ".gml": "GML", ".gexf": "GEXF"}

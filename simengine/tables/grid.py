@@ -40,7 +40,7 @@ def file_bytes(path: Path) -> bytes:
 def cell_text(value: Any) -> str:
     """A typed cell as a CSV file would hold it."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).strip()
+        return unicodedata.normalize("NFC", value).replace("\xa0", " ").strip()
     if value is None:
         return ""
     if isinstance(value, float):

@@ -10,12 +10,12 @@ from simengine.tables import limits
 from simengine.tables.delimited import is_comment
 from simengine.tables.formats import name_of, read_grids
 from simengine.tables.grid import Grid
-from simengine.tables.numbers import is_number
+from simengine.tables.numbers import MISSING, is_number
 from simengine.tables.table import Table, fold, some
 
 _MOST_TITLE_ROWS = 30
-_RULE = re.compile(r"[-=_*+:| ]*[-=_*]{3}[-=_*+:| ]*")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_RULE = re.compile(r"[-=_*+:| ]*[-=_*]{3}[-=_*+:| ]*|```\w*")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
 
 
@@ -71,7 +71,7 @@ def find_header(grid: Grid, expected: set[str]) -> int:
     wide = [
         at
         for at, row in enumerate(rows[:_MOST_TITLE_ROWS])
-        if 2 * _filled(row) > width and not _is_rule(row) and (_matches(row, expected) or not is_comment(row))
+        if 2 * _filled(row) > width and not is_rule(row) and (_matches(row, expected) or not is_comment(row))
     ]
     best = wide[0] if wide else 0
     for at in wide[1:]:
@@ -101,6 +101,7 @@ def table_of(grid: Grid, header: int) -> Table:
                 "Add a first row that names the columns."
             )
         kept = body_rows(rows, names)
+        kept = kept[_subheadings([rows[at] for at in kept[:200]]) :]
         if skipped := [*grid.lines[:header], *sorted(set(lines) - {lines[at] for at in kept})]:
             notes.append(skipped_note(grid, skipped))
             rows, lines = [rows[at] for at in kept], [lines[at] for at in kept]
@@ -134,8 +135,8 @@ def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
         for at, row in enumerate(rows)
         if row != header
         and not (
-            row[0][:1] in "#%-=_*+"
-            and (_is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))
+            row[0][:1] in "#%-=_*+`"
+            and (is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))
         )
     ]
     while kept:
@@ -146,6 +147,21 @@ def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
             break
         kept.pop()
     return kept
+
+
+def _subheadings(rows: list[list[str]]) -> int:
+    """How many rows of units or question wordings lie under the header: words above columns of numbers."""
+    count = next((at for at, row in enumerate(rows[:3]) if _has_data(row)), 0)
+    if not count or len(rows) < count + 2:
+        return 0
+    columns = [set(column) - {""} for column in zip(*rows[count:], strict=False)]
+    numeric = {at for at, texts in enumerate(columns) if texts and all(map(is_number, texts))}
+    for row in rows[:count]:
+        worded = {at for at, cell in enumerate(row) if cell.lower() not in MISSING} & numeric
+        # A first person who answered "unknown" still has an id like the others.
+        if not worded - {0} or (row[0] and not (0 in worded and " " in "".join(row))):
+            return 0
+    return count
 
 
 def skipped_note(grid: Grid, lines: list[int]) -> str:
@@ -166,5 +182,5 @@ def _has_data(row: list[str]) -> bool:
     return any(is_number(cell) or _DATE.match(cell) for cell in row)
 
 
-def _is_rule(row: list[str]) -> bool:
+def is_rule(row: list[str]) -> bool:
     return all(_RULE.fullmatch(cell[:200]) for cell in row if cell)

@@ -13,7 +13,8 @@ from simengine.tables.formats import json_grid, load_json, name_of, read_grids
 from simengine.tables.grid import Grid, cell_text, file_bytes
 from simengine.tables.header import choose_sheet, read_table
 from simengine.tables.ids import Ids
-from simengine.tables.layouts import Listed, Wanted, list_ties
+from simengine.tables.layouts import list_ties
+from simengine.tables.listing import Listed, Wanted
 from simengine.tables.table import Table, fold, some
 from simengine.text import plural
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from math import nan
 
 import numpy as np
@@ -122,8 +123,13 @@ class Table:
         """A column as attributes: numbers if it holds numbers, and else words. Unknown is None."""
         cells = self.cells[column]
         counts = Counter(cells)
-        texts = [text for text in counts if text.lower() not in numbers.MISSING and text.lower() != "none"]
-        if texts and all(numbers.is_number(text) and not _is_code(text) for text in texts):
+        texts = [text for text in counts if text.lower() not in _NO_NUMBER]
+        words = list(islice((text for text in texts if not numbers.is_number(text)), 4))
+        if 0 < len(words) < 4 and 4 * len(words) <= len(texts) - len(words):
+            self._note(
+                f"{self.where(*map(cells.index, words))}: '{column}' is read as text, for {some(words)}."
+            )
+        if texts and not words and not any(map(_is_code, texts)):
             try:
                 mark = self._mark(column, texts)
             except DataError as error:
@@ -140,8 +146,9 @@ class Table:
         usual: dict[str, str] = {}
         meant: dict[str, Value] = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
-            if text and not (text[0] == "#" and text.upper() in _SHEET_ERRORS):
-                meant[text] = usual.setdefault(" ".join(text.casefold().split()), text)
+            if text and text.lower() not in _SHEET_ERRORS:
+                answer = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+                meant[text] = usual.setdefault(answer.removesuffix("."), text)
         if merged := [f"'{text}' as '{one}'" for text, one in meant.items() if text != one]:
             self._note(f"{self.name}: in '{column}', read {some(merged, 3)}.")
         return meant
@@ -184,7 +191,8 @@ class Table:
             self.notes.append(note)
 
 
-_SHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+_SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_NO_NUMBER = numbers.MISSING | _SHEET_ERRORS | {"none"}
 
 
 def _is_code(text: str) -> bool:

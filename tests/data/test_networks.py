@@ -36,6 +36,8 @@ WRITTEN = {
     "commented": "# Nodes: 5\n# FromNodeId\tToNodeId\n1\t2\n1\t3\n4\t1\n2\t3\n",
     "spaces": "1 2\n1  3\n4 1\n2 3\n",
     "survey": "id,friend1,friend2,friend3\n1,2,3,4\n2,3,,\n3,NA,,\n",
+    "survey, first unnumbered": "ego,friend,friend 2,friend 3\n1,2,3,4\n2,3,,\n",
+    "matrix among other columns": "4,1,id,2,3,note\n1,0,1,1,1,a\n0,1,2,0,1,b\n0,1,3,1,0,c\n0,1,4,0,0,d\n",
     "lists in cells": "id,friends\n1,2; 3; 4\n2,3\n",
     "adjacency list": "1,2,3,4\n2,3\n3\n",
     "matrix": ",1,2,3,4\n1,0,1,1,1\n2,1,0,1,0\n3,1,1,0,0\n4,1,0,0,0\n",

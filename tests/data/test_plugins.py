@@ -1,7 +1,9 @@
 import asyncio
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -76,6 +78,17 @@ def test_an_error_names_its_place_and_loses_nothing_paid_for(poll, server, old, 
         poll(old, new)
     assert poll().complete
     assert server.count == 6
+
+
+def test_an_error_in_a_reader_or_a_model_names_its_line(poll, tmp_path):
+    (tmp_path / "model.py").write_text("def complete(request):\n    return request.absent")
+    with pytest.raises(PluginError, match=r"model\.py, line 2, in turn a"):
+        poll(model=str(tmp_path / "model.py"))
+    (tmp_path / "reader.py").write_text(
+        "import simengine\nclass A(simengine.Source):\n def load(self): 1 / 0"
+    )
+    with pytest.raises(PluginError, match=r"reader\.py, line 3, while reading"):
+        poll(data={"source": str(tmp_path / "reader.py")})
 
 
 def test_a_plugin_is_held_to_the_budget(poll, server):
@@ -189,3 +202,21 @@ def test_the_plain_verbs_work_inside_a_running_loop(poll, log):
         return poll().complete, se.replay(log, trust=True).differences
 
     assert asyncio.run(cell()) == (True, {})
+
+
+def test_interrupting_a_notebook_keeps_the_replies_so_far(poll, server):
+    def interrupt(chat):
+        if server.count == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return {"yes": True}
+
+    async def cell():
+        with pytest.raises(KeyboardInterrupt):
+            poll()
+
+    server.respond, server.delay = interrupt, lambda: 0.05
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(cell())
+    loop.close()
+    assert poll().complete
+    assert server.count <= 7

@@ -129,6 +129,20 @@ def test_ties_between_worlds_are_left_out_and_counted():
     assert "1 tie between two worlds" in dataset.notes[0]
 
 
+def test_ties_may_use_names_and_mixed_kinds_of_tie_are_pointed_out():
+    ties = {"source": ["Ann", "Bo"], "target": ["Bo", "Cy"], "relation": ["friend", "rival"]}
+    dataset = Tables(nodes={"id": [1, 2, 3], "name": ["Ann", "Bo", "Cy"]}, ties=ties).load()
+    assert dataset.truths["1"].ties == [(0, 1), (1, 2)]
+    assert dataset.worlds[0].info["ranked_attributes"] == []
+    assert "(friend, rival)" in " ".join(dataset.notes)
+
+
+def test_people_without_a_header_are_refused(tmp_path):
+    (tmp_path / "people.csv").write_text("Ann,cook,31\nBo,smith,25\n")
+    with pytest.raises(se.DataError, match="looks like a person"):
+        Tables(nodes=tmp_path / "people.csv").load()
+
+
 def test_repeated_ids_are_reported_with_their_lines(tmp_path):
     (tmp_path / "people.csv").write_text("Our class\n\nid,age\n7,30\n007,31\n8,32\n\n7,33\n")
     with pytest.raises(se.DataError, match=r"people.csv repeats the id '7' \(lines 4, 8\)"):

@@ -52,6 +52,10 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),
     "total and footnote": f"{CLEAN}Total,,24520.75,\n\nSource: our survey\n",
+    "units": f"{HEADER}\n,,EUR,\n{BODY}",
+    "survey wording": f"{HEADER}\nResponse id,Where?,What do you earn?,Which?\n{BODY}",
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "unbreakable space": CLEAN.replace("o P", "o\u00a0P"),
     "header again": f"{CLEAN}{HEADER}\n",
     "NA among numbers": CLEAN.replace("Oslo,", "Oslo,NA"),
 }
@@ -119,6 +123,16 @@ def test_a_formula_that_was_never_worked_out_is_not_a_blank(tmp_path):
     workbook(tmp_path / "a.xlsx", People=[["id", "age"], [1, "=2024-1990"]])
     with pytest.raises(DataError, match=r"B2.*formula"):
         read_table(tmp_path / "a.xlsx")
+
+
+def test_people_who_resemble_units_or_totals_are_kept():
+    assert len(read("name,age,kids\nAnn Lee,unknown,unsaid\nBo,4,1\nSum,5,2\n")) == 3
+
+
+def test_a_word_that_turns_numbers_into_text_is_pointed_out():
+    table = read("id,age\n1,30\n2,31\n3,about 40\n4,33\n5,34\n")
+    assert table.values("age")[2] == "about 40"
+    assert "line 4: 'age' is read as text" in table.notes[0]
 
 
 def test_typed_numbers_are_never_ambiguous():

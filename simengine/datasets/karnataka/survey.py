@@ -1,6 +1,7 @@
 """The survey's columns and codes, as attributes in plain values."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
@@ -79,13 +80,15 @@ def attribute_columns(table: pd.DataFrame) -> dict[str, list[Value]]:
         if not _HIDDEN.fullmatch(column):
             name = NAMES.get(column, column)
             codes, values = pd.factorize(table[column])
+            known = set(values) if name in PERSON_RANKING and name != "ration_card_class" else set()
+            values = [one[:-1] if one.endswith(".") and one[:-1] in known else one for one in values]
             cleaned = [*(_clean(name, value) for value in values), None]
             columns[name] = [cleaned[code] for code in codes.tolist()]
     return columns
 
 
-def _clean(name: str, raw: object) -> Value:
-    text = " ".join(str(raw).split()).lower()
+def _clean(name: str, raw: str) -> Value:
+    text = " ".join(unicodedata.normalize("NFKC", raw).split()).lower()
     text = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", clean_id(text))
     if _UNKNOWN.fullmatch(text):
         return None

@@ -14,8 +14,9 @@ from simengine.errors import DataError, StudyError, suggest
 from simengine.tables import Table, read_table
 from simengine.tables.graphs import GRAPH_FILES, is_graph
 from simengine.tables.ids import Ids
-from simengine.tables.layouts import Listed, Wanted
+from simengine.tables.listing import Listed, Wanted
 from simengine.tables.network import ID_COLUMNS, Layout, id_column, join, natural, read_ties
+from simengine.tables.numbers import is_number
 from simengine.tables.table import some
 from simengine.text import one_line, plural
 
@@ -122,7 +123,10 @@ class Tables(Source):
             column = self._id_column(people, ties is not None)
             known = Ids(people.ids(column))
             wanted.is_id = lambda text: known.find(text) is not None
-            return people, column, None if ties is None else self._listed(ties, wanted)
+            listed = None if ties is None else self._listed(ties, wanted)
+            if listed and listed.sources and self.id is None and not wanted.is_id(listed.sources[0]):
+                column = _column_of_names(people, listed) or column
+            return people, column, listed
         listed = self._listed(ties, wanted)
         return listed.people or self._people_in(listed), "id", listed
 
@@ -136,6 +140,11 @@ class Tables(Source):
         except DataError:
             if self.id is not None:
                 raise
+            if any(is_number(name) or name in cells for name, cells in people.cells.items()):
+                raise DataError(
+                    f"{people.name} starts with {some(people.columns)}, which looks like a person. "
+                    "Add a first row that names the columns, one of them id."
+                ) from None
             if not has_ties:
                 people.cells["id"] = [str(number) for number in range(1, len(people) + 1)]
                 return "id"
@@ -243,6 +252,16 @@ class Tables(Source):
                 raise StudyError(f"The data has no world '{name}'. {remedy}")
             chosen.append(names[at])
         return list(dict.fromkeys(chosen))
+
+
+def _column_of_names(people: Table, listed: Listed) -> str | None:
+    """The column whose words the ties use in place of ids. Numbers might fit a column by chance."""
+    named = {*listed.sources, *listed.targets}
+    for column, cells in () if any(map(is_number, named)) else people.cells.items():
+        if all(at is not None for at in map(Ids(cells).find, named)):
+            people.notes.append(f"{people.name}: '{column}' is taken as the id, since the ties use it.")
+            return column
+    return None
 
 
 def _group(names: list[str]) -> Rows:
