@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def make_groups(
     counts = Counter(filter(None, keys))
     notes = []
     if len(spellings) < len(set(words.values())):
-        notes.append(f"Values of {column} that differ only in letter case count as one group.")
+        notes.append(f"Values of {column} that differ only in case, width or a full stop count as one group.")
     if between is not None:
         kept = [_fold(_label(value)) for value in between]
         if len(kept) != 2 or kept[0] == kept[1]:
@@ -130,7 +131,7 @@ def _label(value: Value) -> str:
 
 
 def _fold(text: str) -> str:
-    return text.strip().casefold()
+    return normalize("NFKC", text).strip().casefold().removesuffix(".") or text.strip()
 
 
 def _sort_key(label: str) -> tuple[bool, int, str]:

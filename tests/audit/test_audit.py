@@ -109,6 +109,8 @@ def test_files_and_graphs_give_the_same_figures_in_any_order(tmp_path):
     with (tmp_path / "values.csv").open(encoding="utf-8-sig") as file:
         saved = {int(row["node"]): float(row["clustering"]) for row in csv.DictReader(file)}
     assert saved == pytest.approx(nx.clustering(graph))
+    with pytest.raises(se.DataError, match=r"people\.csv has no column 'age'"):
+        se.audit(tmp_path / "ties.csv", nodes=tmp_path / "people.csv", group="age")
     assert_clear_error(cli("audit", tmp_path / "net.graphml", "--values", tmp_path / "ties.csv"), "exists")
 
 

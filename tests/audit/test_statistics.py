@@ -116,6 +116,7 @@ def test_the_fairer_predictor_is_named_whichever_group_the_other_favours():
         ([0, 1, 1], {}, ["0", "1"], [0, 1, 1]),
         ([0, 1, 2], {"unspecified": [""]}, ["0", "1", "2"], [0, 1, 2]),
         (["F", "f ", "M", None, float("nan"), ""], {}, ["F", "M"], [0, 0, 1, -1, -1, -1]),
+        (["f", "f.", "\uff46", "m"], {}, ["f", "m"], [0, 0, 0, 1]),
         ([10, 9, 99], {"unspecified": [99]}, ["9", "10"], [1, 0, -1]),
         (["a", "b", "c"], {"between": ["C", "a"]}, ["c", "a"], [1, -1, 0]),
     ],

@@ -117,8 +117,10 @@ def _from_table(source: Any, choice: Choice) -> Found:
     if read.weights and len(set(read.weights)) > 1:
         notes.append("Weights are ignored: every tie counts once.")
     network = adjacency(len(read.nodes), read.ties)
+    nodes = choice.reading.get("nodes")
+    people = Path(nodes).name if isinstance(nodes, str | os.PathLike) else ""
     # With no world's name in the draws, renaming a file changes no figure.
     return Found(
-        [Subject(read.name, "", read.nodes, network, read.attributes, notes=notes)],
+        [Subject(read.name, "", read.nodes, network, read.attributes, notes=notes, people=people)],
         heeded=tuple(choice.reading),
     )

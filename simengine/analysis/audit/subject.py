@@ -46,6 +46,8 @@ class Subject:
     about: dict[str, Any] = field(default_factory=dict)
     """Where it comes from: `synthetic`, `citation`, and for a run its `run_id`, `model` and `condition`."""
     notes: list[str] = field(default_factory=list)
+    people: str = ""
+    """The file that `columns` come from, if the network's own has only ties."""
     real: "Subject | None" = None
     """For a simulated network: the real one among the same nodes."""
     rankers: list[Rankers] = field(default_factory=list)

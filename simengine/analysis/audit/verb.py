@@ -149,7 +149,7 @@ def _usable(found: Found, settings: AuditSettings, notes: list[str]) -> dict[Sub
             if not one.network.nnz:
                 raise DataError(f"{one.name} has no ties, so there is nothing to audit. Check its ties.")
             usable[one] = make_groups(
-                one.name, one.columns, settings.group, settings.between, settings.unspecified
+                one.people or one.name, one.columns, settings.group, settings.between, settings.unspecified
             )
         except DataError as problem:
             problems.append(problem)

@@ -19,7 +19,7 @@ def instructions(place: str, coded: bool, counts: bool) -> str:
 
 
 def tally(phrases: Iterable[str], most: int) -> str:
-    """One attribute of all friends, commonest first. It takes about a third of the tokens of a line each."""
+    """One attribute of all friends, commonest first. It is far shorter than a line for each."""
     counted = sorted(Counter(phrases).items(), key=lambda item: (-item[1], item[0]))
     rest = [f"{len(counted) - most} more"] * (len(counted) > most)
     return ", ".join([*(f"{phrase} x{times}" for phrase, times in counted[:most]), *rest])
