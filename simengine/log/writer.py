@@ -13,6 +13,10 @@ from simengine.models.protocol import Request, Response
 
 T = TypeVar("T")
 
+_GLANCE_S, _LONGEST_LINGER_S = 0.003, 0.02
+_POURING = 6
+"""Replies within one glance."""
+
 REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter"})
 """A try that ended any other way is history, and never settles a turn."""
 
@@ -103,9 +107,17 @@ class Writer:
         if self._flusher is None:
             self._flusher = asyncio.create_task(self._flush())
 
+    async def _linger(self) -> None:
+        """A commit costs about as much CPU as ten calls. While replies pour in, it pays to wait for more."""
+        gathered, until = 0, time.monotonic() + _LONGEST_LINGER_S
+        while len(self._waiters) >= gathered + _POURING and time.monotonic() < until:
+            gathered = len(self._waiters)
+            await asyncio.sleep(_GLANCE_S)
+
     async def _flush(self) -> None:
         loop = asyncio.get_running_loop()
         while self._rows or self._forget or self._waiters:
+            await self._linger()
             rows, forget, waiters = self._rows, self._forget, self._waiters
             self._rows, self._forget, self._waiters = {}, {}, []
             if self.error is None and (rows or forget):

@@ -22,7 +22,7 @@ from simengine.models.dialects import (
 )
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request
-from simengine.models.schema import ReplySchema
+from simengine.models.schema import SentSchema
 from simengine.models.settings import ModelSettings
 from simengine.models.tokens import estimate_tokens
 
@@ -152,7 +152,7 @@ class Bodies:
         self.dialect = dialect._replace(schema_mode="json_object")
         return "the endpoint takes no schema, so it is asked for any JSON object, which is checked here"
 
-    def _build(self, schema: ReplySchema, token_limit: int, cache_key: int | None) -> tuple[bytes, str]:
+    def _build(self, schema: SentSchema, token_limit: int, cache_key: int | None) -> tuple[bytes, str]:
         dialect = self.dialect
         body: dict[str, Any] = {"model": self._settings.label, dialect.token_field: token_limit}
         if dialect.schema_mode == "grammar":

@@ -1,7 +1,7 @@
 """Answering one turn: from the log where it can, else from the model, with bounded repairs."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from simengine.engine.ask import Ask
@@ -18,6 +18,9 @@ Logged = tuple[int, str, str]
 Replies = dict[bytes, "Logged | asyncio.Event"]
 """Replies by key. An event stands for a request that is in flight."""
 
+Review = Callable[[str, str], Awaitable[Verdict]]
+"""Judges a reply by its text and finish reason."""
+
 
 class Line(Protocol):
     """The way to the model, and to the log."""
@@ -29,14 +32,6 @@ class Line(Protocol):
 
     def committed(self) -> Awaitable[None]:
         """Done once everything recorded so far is on disk."""
-
-
-class Miss(RunError):
-    """With no line to a model, a call that the log does not hold."""
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(f"the log has no reply to the prompt of turn {request.turn}")
-        self.request = request
 
 
 class Caller:
@@ -58,33 +53,50 @@ class Caller:
         schema = reply_schema(ask.reply)
         first = prompt = Prompt.of(ask)
         made = 0
+
+        async def review(text: str, finish: str) -> Verdict:
+            return judge(text, finish, schema, accept)
+
         for attempt in range(self._repairs + 1):
             key = self.key(prompt, schema.digest, turn, attempt)
             logged = self._replies.get(key)
-            while isinstance(logged, asyncio.Event):
-                await logged.wait()
-                logged = self._replies.get(key)
-            if logged is None:
-                request = Request(key, turn, prompt, schema, ask.max_tokens, attempt, self._fault)
-                if self._line is None:
-                    raise Miss(request)
-                logged, verdict = await self._call(self._line, request, accept)
-                made += 1
-            else:
+            if isinstance(logged, tuple):
                 verdict = judge(logged[1], logged[2], schema, accept)
-            self.used.append(logged[0])
+                self.used.append(logged[0])
+            else:
+                request = Request(key, turn, prompt, schema, ask.max_tokens, attempt, self.note_fault)
+                logged, verdict, fresh = await self.fetch(request, review)
+                made += fresh
             if verdict.complaint is None:
                 break
             prompt = first.repaired(*repair_messages(logged[1], verdict.complaint, schema))
         return verdict.effects, made, attempt + 1 - made
 
-    async def _call(self, line: Line, request: Request, accept: Accept) -> tuple[Logged, Verdict]:
+    async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
+        """The reply to one request, its verdict, and whether the model was called for it."""
+        while isinstance(logged := self._replies.get(request.key), asyncio.Event):
+            await logged.wait()
+        fresh = logged is None
+        if logged is None:
+            logged, verdict = await self._call(request, review)
+        else:
+            verdict = await review(*logged[1:])
+        self.used.append(logged[0])
+        return logged, verdict, fresh
+
+    def note_fault(self, request: Request, response: Response, status: str) -> None:
+        if self._line:
+            self._line.record(request, response, status, None)
+
+    async def _call(self, request: Request, review: Review) -> tuple[Logged, Verdict]:
+        if (line := self._line) is None:
+            raise RunError(f"the log has no reply to the prompt of turn {request.turn}")
         landed = self._replies[request.key] = asyncio.Event()
         try:
             response = await line.complete(request)
             verdict = Verdict("unchecked")
             try:
-                verdict = judge(response.text, response.finish, request.schema, accept)
+                verdict = await review(response.text, response.finish)
             finally:
                 # Even a crash in the scenario must not lose the reply.
                 call_id = line.record(request, response, verdict.status, verdict.complaint)
@@ -95,7 +107,3 @@ class Caller:
             if self._replies[request.key] is landed:
                 del self._replies[request.key]
             landed.set()
-
-    def _fault(self, request: Request, response: Response, status: str) -> None:
-        if self._line:
-            self._line.record(request, response, status, None)

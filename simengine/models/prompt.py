@@ -57,13 +57,13 @@ class Prompt(NamedTuple):
 
     @property
     def opens_with_part(self) -> bool:
-        return self.head is _SYSTEM
+        return self.head == _SYSTEM
 
     def json(self) -> bytes:
         return b"".join((self.head, self.part.json, self.tail))
 
     def key(self, rest: bytes) -> bytes:
         """A hash of the messages and `rest`, whichever way the messages are cut into pieces."""
-        hashed = self.part.hashed.copy() if self.head is _SYSTEM else sha256(self.head + self.part.json)
+        hashed = self.part.hashed.copy() if self.head == _SYSTEM else sha256(self.head + self.part.json)
         hashed.update(self.tail + rest)
         return hashed.digest()[:16]

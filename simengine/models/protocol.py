@@ -8,7 +8,7 @@ import orjson
 
 from simengine.errors import SimengineError
 from simengine.models.prompt import Prompt
-from simengine.models.schema import ReplySchema
+from simengine.models.schema import SentSchema
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class Request:
     key: bytes
     turn: str
     prompt: Prompt
-    schema: ReplySchema
+    schema: SentSchema
     max_tokens: int
     """Room for the longest valid reply."""
     attempt: int

@@ -15,12 +15,20 @@ _KEPT = (
 _DEEPEST = 20
 
 
-class ReplySchema:
+class SentSchema:
+    """All that the layers below validation need."""
+
+    def __init__(self, json: dict[str, Any]) -> None:
+        self.json = json
+        self.digest = digest([json, list(json.get("properties", ()))]).encode()
+        self.size = len(str(json))
+
+
+class ReplySchema(SentSchema):
     def __init__(self, reply: type[BaseModel]) -> None:
         source = reply.model_json_schema()
-        self.json = _plain(source, source.get("$defs", {}), 0)
-        self.digest = digest([self.json, list(self.json.get("properties", ()))]).encode()
-        self.size = len(str(self.json))
+        super().__init__(_plain(source, source.get("$defs", {}), 0))
+        self.allows_nan = reply.model_config.get("allow_inf_nan") is True
         self.validate = reply.__pydantic_validator__.validate_json
 
 

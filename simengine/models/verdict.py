@@ -14,6 +14,7 @@ from simengine.models.schema import ReplySchema
 
 Accept = Callable[[Any], Sequence[Effect]]
 
+_NOT_JSON = "Your reply was not valid JSON."
 _EXCERPT = 400
 _FENCE = re.compile(r"```[a-zA-Z]*(.*?)```", re.DOTALL)
 _UNUSABLE = {
@@ -62,10 +63,11 @@ def judge(text: str, finish: str, schema: ReplySchema, accept: Accept) -> Verdic
     if not body:
         return Verdict("empty", None, "Your reply was empty.")
     try:
-        orjson.loads(body)  # pydantic alone would let NaN and Infinity through.
+        if not schema.allows_nan:
+            orjson.loads(body)  # pydantic alone would let NaN and Infinity through.
         reply = schema.validate(body, strict=True)
     except orjson.JSONDecodeError:
-        return Verdict("invalid", None, "Your reply was not valid JSON.")
+        return Verdict("invalid", None, _NOT_JSON)
     except ValidationError as error:
         return Verdict("invalid", None, _complaint(error.errors()[0]))
     try:
@@ -93,6 +95,8 @@ def _unwrap(text: str) -> tuple[str, str]:
 
 
 def _complaint(problem: ErrorDetails) -> str:
+    if problem["type"] == "json_invalid":
+        return _NOT_JSON
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
     facts = problem.get("ctx", {})
     choices = ", ".join(re.split(r", | or ", str(facts.get("expected", ""))))

@@ -59,11 +59,11 @@ def measure(cast: Callable[[Run], Scenario], run: Run) -> tuple[int, int]:
 
 
 class RunJob:
-    __slots__ = ("_caller", "_channel", "_expected", "_host", "_play", "_scenario", "_taken", "depth", "run")
+    __slots__ = ("_caller", "_channel", "_host", "_play", "_scenario", "_taken", "depth", "run", "turns")
 
     def __init__(self, run: Run, host: Host, turns: int, depth: int) -> None:
         self.run, self._host, self.depth = run, host, depth
-        self._expected, self._taken = turns, 0
+        self.turns, self._taken = turns, 0
         host.tally.turns += turns
 
     async def open(self) -> Play:
@@ -98,9 +98,9 @@ class RunJob:
             raise blame(error, f"in turn {turn.name} of world {self.run.world}") from error
         tally.turns_done += 1
         self._taken += 1
-        if play.turns_planned > self._expected:
-            tally.turns += play.turns_planned - self._expected
-            self._expected = play.turns_planned
+        if play.turns_planned > self.turns:
+            tally.turns += play.turns_planned - self.turns
+            self.turns = play.turns_planned
         return made > 0
 
     async def receive(self) -> None:
@@ -124,7 +124,7 @@ class RunJob:
             ending = Ending(status, reason, outcome_digest(outcome), outcome.turns, failed, outcome.counts)
         except TypeError as wrong:
             raise blame(wrong, f"while storing the values set in world {self.run.world}") from wrong
-        self._host.tally.turns -= self._expected - self._taken
+        self._host.tally.turns -= self.turns - self._taken
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, ending, outcome, self._caller.used)
         del self._play, self._scenario, self._caller

@@ -12,10 +12,13 @@ from simengine.log.spending import BatchLedger, Reserves, read_spending
 from simengine.log.writer import Writer
 from simengine.models.answers import Interpreter
 from simengine.models.budget import Budget, Metered, most_cost
+from simengine.models.embedded.model import EmbeddedModel, cores
 from simengine.models.gate import Gate, Gated
 from simengine.models.protocol import Model
 from simengine.models.retry import Retrying
 from simengine.models.scripted import ScriptedModel
+from simengine.models.settings import ModelSettings
+from simengine.models.width import WIDEST
 from simengine.study.design import Design
 from simengine.study.models import ModelChoice
 
@@ -34,9 +37,9 @@ class _Stoppable(Protocol):
 class Lane:
     """The runs that queue for one endpoint and model."""
 
-    label: str
     gate: Gate
     width: Callable[[], int]
+    widest: int
     warm: bool = True
 
 
@@ -85,30 +88,29 @@ class Lanes:
             min(filter(None, (getattr(one.settings, name) for one in choices)), default=None)
             for name in ("rpm", "tpm", "concurrency")
         )
-        concurrency = concurrency or (_WIDTH_OF_SCRIPTS if first.script else 1 if first.weights else None)
+        concurrency = concurrency or (
+            _WIDTH_OF_SCRIPTS
+            if first.script
+            else embedded_slots(first.settings, cores())
+            if first.weights
+            else None
+        )
         gate = Gate(first.name, rpm, tpm, concurrency)
         self._stoppable.append((first.name, gate))
         if first.settings.batch:
-            return Lane(first.name, gate, lambda: _WIDTH_OF_BATCHES, warm=False)
-        return Lane(first.name, gate, gate.width, warm=not first.script)
+            return Lane(gate, lambda: _WIDTH_OF_BATCHES, _WIDTH_OF_BATCHES, warm=False)
+        return Lane(gate, gate.width, concurrency or WIDEST, warm=not first.script)
 
     def _stack(self, choice: ModelChoice, gate: Gate) -> Model:
         if choice.script:
             model: Model = Gated(ScriptedModel(choice.script, choice.tariff), gate)
         elif choice.weights:
-            model = Gated(self._embedded_model(choice, gate), gate)
+            model = embedded_model(choice, gate, cores())
         else:
             model = self._endpoint(choice, gate)
         if choice.tariff:
             model = Metered(model, self._budget, choice.tariff)
         return Retrying(model, gate, choice.bodies.token_limit)
-
-    def _embedded_model(self, choice: ModelChoice, gate: Gate) -> Model:
-        from simengine.models.embedded.model import EmbeddedModel
-
-        assert choice.weights and choice.bodies.window
-        connect = partial(_http, choice, timeout_s=choice.settings.timeout_s or _EMBEDDED_TIMEOUT_S)
-        return EmbeddedModel(choice.weights, choice.bodies.window, gate.width(), connect)
 
     def _endpoint(self, choice: ModelChoice, gate: Gate) -> Model:
         settings, key, tariff = choice.settings, choice.key(), choice.tariff
@@ -128,6 +130,17 @@ class Lanes:
         batches = BatchModel(settings.endpoint, key, choice.bodies, interpreter, ledger, bound)
         self._stoppable.append((choice.name, batches))
         return batches
+
+
+def embedded_slots(settings: ModelSettings, cores: int) -> int:
+    """How many calls the embedded model works on at once."""
+    return settings.concurrency or 1
+
+
+def embedded_model(choice: ModelChoice, gate: Gate, threads: int) -> Model:
+    assert choice.weights and choice.bodies.window
+    connect = partial(_http, choice, timeout_s=choice.settings.timeout_s or _EMBEDDED_TIMEOUT_S)
+    return Gated(EmbeddedModel(choice.weights, choice.bodies.window, gate.width(), threads, connect), gate)
 
 
 def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:

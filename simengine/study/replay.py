@@ -13,6 +13,7 @@ from simengine.models.caller import Caller, Replies
 from simengine.models.prompt import Prompt
 from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
+from simengine.study.collector import rare_collections
 from simengine.study.job import Channel, RunJob, key_stem
 from simengine.study.stage import Trust, restore_stage
 from simengine.text import plural
@@ -37,7 +38,7 @@ class Replay:
         if older := sum(map(self._by_place, self._runs)):
             self._observer.notice(f"Replaying {plural(older, 'run')} of an older scenario version by place.")
         jobs = [RunJob(run, self, self._endings[run.run_id].turns, 0) for run in self._runs]
-        with self._observer.watch(self.tally):
+        with self._observer.watch(self.tally), rare_collections():
             await Scheduler(jobs, lambda: 1, warm=False).run()
 
     def cast(self, run: Run) -> Scenario:

@@ -15,6 +15,7 @@ from simengine.observer import Observer
 from simengine.scoring.score import Score
 from simengine.settings import parse_settings
 from simengine.study.answered import silent_agents
+from simengine.study.collector import rare_collections
 from simengine.study.plugins import blame
 from simengine.study.stage import Stage, Trust, UntrustedCode, restore_stage
 
@@ -56,7 +57,7 @@ def score_runs(
     scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
     silent = silent_agents(reader, runs)
     rows: list[ScoreRow] = []
-    with observer.task("Scoring") as advance:
+    with observer.task("Scoring") as advance, rare_collections():
         for all_runs in _by_condition(runs):
             condition = all_runs[0].condition
             # Baselines are fitted on the other worlds, so a new world changes every run's scores.

@@ -2,26 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.steps import Step
 from simengine.engine.view import View
-from simengine.errors import ModelError, StudyError
+from simengine.errors import StudyError
 from simengine.log.reader import Reader
 from simengine.log.records import Ending, Run, outcome_row, to_json
 from simengine.log.replies import ReplyCache, sample_of
 from simengine.log.writer import Writer
 from simengine.models.caller import Caller
-from simengine.models.protocol import Model, Request, Response
 from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
+from simengine.study.collector import rare_collections
 from simengine.study.design import Design
 from simengine.study.enrol import standing, still_to_play
-from simengine.study.job import Channel, key_stem, make_jobs
-from simengine.study.lanes import Lanes
+from simengine.study.job import Channel, RunJob, key_stem, make_jobs
+from simengine.study.lanes import Lane, Lanes
+from simengine.study.recorder import Complete, Recorder
 
 
 class Session:
@@ -47,30 +47,35 @@ class Session:
         runs = self._design.runs if self._live else still_to_play(self._design, self._endings)
         self._count_ended({run.run_id for run in runs})
         jobs = make_jobs(runs, self)
-        lanes = self._lanes
-        self._schedulers = [
-            Scheduler(
-                [job for job in jobs if lanes.of(job.run) is lane],
-                lane.width,
-                warm=lane.warm,
-                on_stop=self._stop,
-            )
-            for lane in dict.fromkeys(lanes.of(run) for run in runs)
-        ]
         self.tally.started = time.time()
         reporting = asyncio.create_task(self._report_waiting())
         try:
-            with self._observer.watch(self.tally):
-                ends = await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True)
+            with self._observer.watch(self.tally), rare_collections():
+                await self._take_turns(jobs)
         finally:
             reporting.cancel()
             self.tally.waiting = {}
             try:
-                await lanes.close()
+                await self._lanes.close()
             finally:
                 await self._writer.close()
-        for error in filter(None, [self._error, *ends]):
-            raise error
+        if self._error:
+            raise self._error
+
+    async def _take_turns(self, jobs: list[RunJob]) -> None:
+        queues: dict[Lane, list[RunJob]] = {}
+        for job in jobs:
+            queues.setdefault(self._lanes.of(job.run), []).append(job)
+        self._schedulers = [
+            Scheduler(queue, lane.width, warm=lane.warm, on_stop=self._stop) for lane, queue in queues.items()
+        ]
+        for error in await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True):
+            if error:
+                self._stop(error)
+
+    def _completer(self, run: Run) -> Complete:
+        # The model is set up at the first call, so that a finished study needs no key and loads no weights.
+        return lambda request: self._lanes.model(run).complete(request)
 
     def _stop(self, error: BaseException) -> None:
         """The first error anywhere stops every model, and is the one that the user is told."""
@@ -99,8 +104,8 @@ class Session:
         condition, sample = run.condition, sample_of(run)
         origin = (sample, run.run_id, condition.model["identity"])
         pinned = self._design.models[condition.id].settings.id is not None
-        line = _Line(
-            lambda: self._lanes.model(run), self._writer, self.tally, origin, None if pinned else self._served
+        line = Recorder(
+            self._completer(run), self._writer, self.tally, origin, None if pinned else self._served
         )
         return Caller(key_stem(run), condition.repairs, await self._cache.open(sample), line)
 
@@ -120,54 +125,6 @@ class Session:
         if before and before != ending:
             self._writer.forget("scores", run.run_id)
         self._writer.add("outcomes", outcome_row(run.run_id, ending, outcome, call_ids))
-
-
-class _Line:
-    def __init__(
-        self,
-        model: Callable[[], Model],
-        writer: Writer,
-        tally: Tally,
-        origin: tuple[int, str, str],
-        served: dict[str, str] | None,
-    ) -> None:
-        """`served` has, by identity, the model that must answer. None accepts any."""
-        self._model, self._writer, self._tally, self._origin, self._served = (
-            model,
-            writer,
-            tally,
-            origin,
-            served,
-        )
-
-    async def complete(self, request: Request) -> Response:
-        response = await self._model().complete(request)
-        identity = self._origin[2]
-        if self._served is not None and response.served:
-            expected = self._served.setdefault(identity, response.served)
-            if response.served != expected:
-                response.finish = "error"
-                self.record(request, response, "other_model", None)
-                raise ModelError(
-                    f"The log has replies from {expected}, but {response.served} now answers. To keep "
-                    f'them apart, use another log. To pool them knowingly, set model.id = "{identity}".'
-                )
-        return response
-
-    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
-        tally = self._tally
-        if response.finish == "error":
-            tally.retries += 1
-        else:
-            tally.calls_made += 1
-        tally.input_tokens += response.input_tokens or 0
-        tally.cached_tokens += response.cached_tokens
-        tally.output_tokens += response.output_tokens or 0
-        tally.cost_usd += response.cost_usd or 0
-        return self._writer.add_call(self._origin, request, response, status, problem)
-
-    def committed(self) -> Awaitable[None]:
-        return self._writer.committed()
 
 
 class _LoggedChannel:

@@ -1,13 +1,12 @@
 """A condition made ready to play: its scenario class, params and wording."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from simengine.agents.wording import Wording
 from simengine.engine.draws import Draws
 from simengine.engine.world import Truth, World
 from simengine.errors import StudyError
-from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
 from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
@@ -19,6 +18,10 @@ Trust = bool | str | Path | type[Scenario]
 
 class UntrustedCode(StudyError):
     """The log's scenario is a plug-in, and the user has not said that it may run."""
+
+
+class Documents(Protocol):
+    def document(self, digest: str) -> Any: ...
 
 
 class Stage(NamedTuple):
@@ -35,7 +38,7 @@ class Stage(NamedTuple):
         return scenario
 
 
-def restore_stage(reader: Reader, condition: Condition, trust: Trust) -> Stage:
+def restore_stage(reader: Documents, condition: Condition, trust: Trust) -> Stage:
     """The stage of a condition, from the log alone."""
     name, code = condition.scenario["name"], condition.scenario["source"]
     if code is None:

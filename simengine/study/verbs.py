@@ -34,11 +34,13 @@ async def run_async(
     set: Mapping[str, Any] | None = None,
     score: bool = True,
     yes: bool = False,
+    ray: str | None = None,
     observer: Observer = _QUIET,
     live: Channel | None = None,
 ) -> Results:
     """Run or resume a study: a file, or a dict of the same shape. `set` overrides values by dotted key.
 
+    `yes` spends without asking. `ray` is the address of a Ray cluster, or `local`.
     A study that has to stop raises a SimengineError, with every reply received already in the log.
     """
     loaded = Study.load(study).override(set or {})
@@ -49,7 +51,14 @@ async def run_async(
         reader = Reader(database)
         await preflight(design, database, observer, yes=yes)
         enrol(design, reader, observer)
-        await Session(design, reader, observer, tally, live).play()
+        if ray is None:
+            await Session(design, reader, observer, tally, live).play()
+        else:
+            from simengine.study.cluster.driver import ClusterSession
+            from simengine.study.cluster.nodes import joined
+
+            with joined(ray):
+                await ClusterSession(design, reader, observer, tally, live).play()
         write_outputs(reader, design, observer)
         scores, fresh = score_runs(reader, design.runs, observer, stages=design.stages) if score else ({}, [])
         store_scores(database, fresh)
@@ -63,10 +72,11 @@ def run(
     set: Mapping[str, Any] | None = None,
     score: bool = True,
     yes: bool = False,
+    ray: str | None = None,
     observer: Observer = _QUIET,
 ) -> Results:
     """`run_async`, waited for. It works inside Jupyter too."""
-    return wait_for(run_async(study, log=log, set=set, score=score, yes=yes, observer=observer))
+    return wait_for(run_async(study, log=log, set=set, score=score, yes=yes, ray=ray, observer=observer))
 
 
 def replay(

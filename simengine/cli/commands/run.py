@@ -12,6 +12,9 @@ def command(
     no_score: NoScore = False,
     yes: Yes = False,
     preview: Annotated[bool, Option("--preview", help="Print the first prompts, and send nothing.")] = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Play runs on this Ray cluster, or `local`.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run or resume a study, then print its scores."""
@@ -23,4 +26,4 @@ def command(
     if preview:
         print_preview(loaded, as_json)
     else:
-        run_study(loaded, log, score=not no_score, yes=yes, as_json=as_json)
+        run_study(loaded, log, score=not no_score, yes=yes, **({"ray": ray} if ray else {}), as_json=as_json)

@@ -22,9 +22,11 @@ def cores() -> int:
 
 
 class EmbeddedModel:
-    def __init__(self, weights: Path, window: int, slots: int, connect: Callable[[str, str], Model]) -> None:
+    def __init__(
+        self, weights: Path, window: int, slots: int, threads: int, connect: Callable[[str, str], Model]
+    ) -> None:
         """`connect` takes the server's address and key."""
-        self._order = {"weights": str(weights), "window": window, "slots": slots, "threads": cores()}
+        self._order = {"weights": str(weights), "window": window, "slots": slots, "threads": threads}
         self._name, self._connect = weights.name, connect
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
