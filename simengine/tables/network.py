@@ -1,6 +1,6 @@
 """A network from any file or graph, joined to its people."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -118,6 +118,8 @@ def read_ties(
     encoding: str | None,
     decimal: str | None,
 ) -> Listed:
+    if isinstance(source, Set) or type(source).__name__.endswith("EdgeDataView"):
+        source = list(source)  # Such as a graph's `edges`.
     if graphs.is_graph(source):
         return graphs.graph_ties(name or "the graph", source, wanted.weight)
     name = name_of(source, name)
@@ -139,7 +141,10 @@ def read_ties(
         source = source.toarray() if hasattr(source, "toarray") else source
         if not wanted.layout and isinstance(source, list) and source and isinstance(source[0], tuple):
             header = ("source", "target", "weight")[: len(source[0])]
-            source, wanted.layout = [header, *source], "edges"
+            edges = [
+                [one.get("weight", 1) if isinstance(one, dict) else one for one in edge] for edge in source
+            ]
+            source, wanted.layout = [header, *edges], "edges"
         grid = choose_sheet(read_grids(source, name, sheet, encoding, spaces=True), wanted.expected)
     grid.decimal = decimal or grid.decimal
     return list_ties(grid, wanted)

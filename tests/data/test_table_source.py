@@ -137,6 +137,18 @@ def test_ties_may_use_names_and_mixed_kinds_of_tie_are_pointed_out():
     assert "(friend, rival)" in " ".join(dataset.notes)
 
 
+def test_a_frame_may_be_indexed_by_node():
+    graph = nx.Graph([(10, 20, {"weight": 2}), (20, 30)])
+    for ties in graph, graph.edges, graph.edges(data=True), set(graph.edges):
+        dataset = Tables(nodes=pd.DataFrame({"age": [5, 6, 7]}, index=[20, 10, 30]), ties=ties).load()
+        assert (dataset.worlds[0].attributes, dataset.truths["1"].ties) == (
+            {"age": [5, 6, 7]},
+            [(0, 1), (0, 2)],
+        )
+    with pytest.raises(se.DataError, match="its index or 'age'"):
+        Tables(nodes=pd.DataFrame({"age": [10, 20, 30]}, index=[20, 10, 30]), ties=graph).load()
+
+
 def test_people_without_a_header_are_refused(tmp_path):
     (tmp_path / "people.csv").write_text("Ann,cook,31\nBo,smith,25\n")
     with pytest.raises(se.DataError, match="looks like a person"):

@@ -1,6 +1,6 @@
 """The user's own people and ties: files, data frames or a networkx graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +11,7 @@ from simengine.datasets.source import Source, beside_the_study
 from simengine.datasets.table import columns
 from simengine.engine.world import Dataset, Tie, Truth, Value, World
 from simengine.errors import DataError, StudyError, suggest
-from simengine.tables import Table, read_table
+from simengine.tables import Table, fold, read_table
 from simengine.tables.graphs import GRAPH_FILES, is_graph
 from simengine.tables.ids import Ids
 from simengine.tables.listing import Listed, Wanted
@@ -120,7 +120,9 @@ class Tables(Source):
             )
             if not len(people):
                 raise DataError(f"{people.name} has a header but no people. Check that it is the right file.")
-            column = self._id_column(people, ties is not None)
+            column = self._index_as_id(nodes, people, ties, wanted) or self._id_column(
+                people, ties is not None
+            )
             known = Ids(people.ids(column))
             wanted.is_id = lambda text: known.find(text) is not None
             listed = None if ties is None else self._listed(ties, wanted)
@@ -133,6 +135,31 @@ class Tables(Source):
     def _listed(self, ties: Any, wanted: Wanted) -> Listed:
         name = None if isinstance(ties, Path) or is_graph(ties) else "the ties table"
         return read_ties(ties, wanted, name, self.ties_sheet, self.encoding, self.decimal)
+
+    def _index_as_id(self, nodes: Any, people: Table, ties: Any, wanted: Wanted) -> str | None:
+        """A data frame with no id column may be indexed by node, as networkx users often have it."""
+        if (
+            self.id
+            or not hasattr(nodes, "iloc")
+            or people.find(*ID_COLUMNS, "index", *filter(None, nodes.index.names))
+        ):
+            return None
+        index = [str(nodes.index[line - 1]) for line in people.lines]
+        first = people.cells[people.columns[0]]
+        if ties is not None:
+            listed = self._listed(ties, replace(wanted))
+            named = {*listed.sources, *listed.targets}
+            if not named <= set(index) or first == index:
+                return None
+            if named <= set(first) and len(set(first)) == len(first):
+                raise DataError(
+                    f"The ids of {people.name} may be its index or '{people.columns[0]}'. "
+                    "Name the right one id, or set data.id."
+                )
+        elif fold(people.columns[0]).endswith("id"):
+            return None
+        people.cells["id"] = index
+        return "id"
 
     def _id_column(self, people: Table, has_ties: bool) -> str:
         try:
