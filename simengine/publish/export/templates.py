@@ -105,8 +105,13 @@ def prompt_templates(contents: Contents, run: Run, wording: Wording) -> str:
         play.settle(turn, effects)
     if not sections:
         raise ValueError("the stand-ins are asked nothing")
-    head = f"Params: {to_json(shown)}\nThe world is made up: <name> and all numbers stand in for the data.\n"
-    return "\n".join([head, *sections.values()])
+    text = "\n".join(sections.values())
+    if any(value == f"<{key}>" and value not in text for key, value in world.info.items()):
+        raise ValueError("a withheld fact may have chosen another prompt")
+    return (
+        f"Params: {to_json(shown)}\nThe world is made up, with {_STAND_INS} nodes: "
+        f"<name> and all numbers stand in for the data.\n\n{text}"
+    )
 
 
 def _turns(play: Play) -> Iterator[Turn]:
@@ -123,15 +128,15 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
         numeric = {name for name, column in real.items() if not any(isinstance(one, str) for one in column)}
         return {name: [node + 1 if name in numeric else f"<{name}>" for node in nodes] for name in real}
 
-    info = {
-        key: value
-        for key, value in world.info.items()
-        if isinstance(value, bool)
-        or (isinstance(value, str) and not (screen and screen.quotes_data(value, prose=True)))
-        or (
-            isinstance(value, list) and all(isinstance(one, str) and one in world.attributes for one in value)
+    info: dict[str, Any] = {}
+    for key, value in world.info.items():
+        names = isinstance(value, list) and all(
+            isinstance(one, str) and one in world.attributes for one in value
         )
-    }
+        if isinstance(value, str):
+            info[key] = f"<{key}>" if screen and screen.quotes_data(value, prose=True) else value
+        elif names or isinstance(value, bool):
+            info[key] = value
     series: list[list[float | None]] = [[float(step + node) for node in nodes] for step in range(_STEPS)]
     ids = [str(node + 1) for node in nodes]
     return (
