@@ -2,13 +2,16 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
 
 from simengine.testing import Chat, FakeServer
 
@@ -37,6 +40,27 @@ def measured(python: str | Path, *arguments: object, env: dict[str, str] | None 
     if done.returncode:
         raise RuntimeError(done.stderr[-3000:])
     return json.loads(done.stdout.strip().splitlines()[-1])
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def command(*arguments: object) -> Usage:
+    """Run `simengine` in a fresh process."""
+    with TemporaryFile() as said:
+        start = time.monotonic()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "simengine", *map(str, arguments)], stdout=said, stderr=said
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            said.seek(0)
+            raise RuntimeError(said.read()[-3000:].decode(errors="replace"))
+    return Usage(time.monotonic() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 
 
 def target(what: str, value: float, *, most: float = math.inf, least: float = -math.inf) -> bool:
