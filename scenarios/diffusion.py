@@ -47,7 +47,8 @@ class Diffusion(se.Scenario):
         attributes: int | list[str] = 6
         offer: str = OFFER
 
-    headline = ("f1", "auc", "accuracy", "take_up", "take_up_error", "informed")
+    # F1 is not the main metric: saying yes at random half the time beats every calibrated baseline on it.
+    headline = ("auc", "f1", "accuracy", "take_up", "take_up_error", "informed")
 
     @classmethod
     def prepare(cls, params: Any, dataset: se.Dataset, seed: int) -> None:

@@ -134,6 +134,7 @@ def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
         at
         for at, row in enumerate(rows)
         if row != header
+        and (row[0] or set(row) != {"", "-"})
         and not (
             row[0][:1] in "#%-=_*+`"
             and (is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))

@@ -25,7 +25,7 @@ def is_lopsided(grid: Grid) -> bool:
     if len(rows) < 2 or len(top) < 3 or {fold(cell) for cell in top} & EXPECTED:
         return False
     cells = [cell for row in rows for cell in row[1:]]
-    return set(cells) <= {"0", "1", ""} and len(cells) >= 2 * len(rows) and cells.count("0") > 1
+    return set(cells) <= {"0", "1", "", "-"} and len(cells) >= 2 * len(rows) and cells.count("0") > 1
 
 
 def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
@@ -46,6 +46,8 @@ def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
             cells = [row[row.index(next(filter(None, row))) + 1 :] for row in body]
             return _ties_of(grid, start, cells, lines, side, across)
         on_top = len(labels) == size == len(set(labels)) and not {fold(one) for one in labels} & EXPECTED
+        # With a column missing, the ids down the side would pass for weights.
+        on_top = on_top and len(set(side) & set(labels)) < max(3, size - 1)
         if on_top and (size > 2 or wanted.layout) and _is_square(body, size, wanted):
             return _ties_of(grid, start, body, lines, labels, labels)
         if grid.headed and labels == [str(at) for at in range(size)] and _is_square(body, size, wanted):

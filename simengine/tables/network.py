@@ -86,7 +86,7 @@ def read_network(
         ids = people.ids(column)
     else:
         ids = sorted({*listed.nodes, *listed.sources, *listed.targets}, key=natural)
-    network = join(listed, range(len(listed.sources)), ids, directed, people.name if people else "")
+    network = join(listed, range(len(listed.sources)), ids, directed, "" if people is None else people.name)
     if people is not None:
         network.attributes = {one: people.values(one) for one in people.columns if one != column}
         network.notes = [*people.notes, *network.notes]

@@ -54,6 +54,7 @@ SAVED = {
     "total and footnote": f"{CLEAN}Total,,24520.75,\n\nSource: our survey\n",
     "units": f"{HEADER}\n,,EUR,\n{BODY}",
     "survey wording": f"{HEADER}\nResponse id,Where?,What do you earn?,Which?\n{BODY}",
+    "no units": f"{HEADER}\n,,-,\n{BODY}",
     "fenced": f"```csv\n{CLEAN}```\n",
     "unbreakable space": CLEAN.replace("o P", "o\u00a0P"),
     "header again": f"{CLEAN}{HEADER}\n",
