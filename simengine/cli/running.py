@@ -9,7 +9,9 @@ import typer
 from simengine.cli import INTERRUPTED
 from simengine.cli.output import print_json
 from simengine.cli.progress import Terminal
+from simengine.cli.reporting import write_report
 from simengine.cli.scores import print_results
+from simengine.errors import SimengineError
 from simengine.study.results import Results
 from simengine.study.spec import Study
 from simengine.study.verbs import run
@@ -17,10 +19,20 @@ from simengine.study.verbs import run
 NOT_ALL_COMPLETE = 3
 
 
-def run_study(study: Study, log: Path | None, *, score: bool, yes: bool, as_json: bool) -> None:
+def run_study(
+    study: Study,
+    log: Path | None,
+    *,
+    score: bool,
+    yes: bool,
+    as_json: bool,
+    ray: str | None = None,
+    report: bool = False,
+) -> None:
+    """Drawing a `report` takes seconds, so unless it is asked for, only its command is named."""
     terminal = Terminal()
     try:
-        results = run(study, log=log, score=score, yes=yes, observer=terminal)
+        results = run(study, log=log, score=score, yes=yes, observer=terminal, ray=ray)
     except KeyboardInterrupt:
         terminal.notice(
             f"Stopped. Every reply received is in {log or study.default_log}. "
@@ -28,8 +40,21 @@ def run_study(study: Study, log: Path | None, *, score: bool, yes: bool, as_json
         )
         raise typer.Exit(INTERRUPTED) from None
     show_results(results, as_json)
+    sys.stdout.flush()
     terminal.notice(f"Log: {results.log}")
+    if not (report and _write_report(results, terminal)):
+        terminal.notice(f"For the report, with figures: simengine report {shlex.quote(str(results.log))}")
     raise typer.Exit(0 if results.complete else NOT_ALL_COMPLETE)
+
+
+def _write_report(results: Results, terminal: Terminal) -> bool:
+    """A page that cannot be written takes nothing from the study."""
+    try:
+        write_report(results)
+    except SimengineError as error:
+        terminal.notice(str(error))
+        return False
+    return True
 
 
 def show_results(results: Results, as_json: bool) -> None:

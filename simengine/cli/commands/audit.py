@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from simengine.cli.options import AsJson
+from simengine.cli.reporting import Figures, ReportFile, check_report, write_report
 
 
 def command(
@@ -38,6 +39,8 @@ def command(
     ] = None,
     seed: Annotated[int | None, Option(help="Default: that of the study or log, or 0.")] = None,
     values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
+    report: ReportFile = None,
+    figures: Figures = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure gaps between groups in centrality and in link prediction."""
@@ -49,6 +52,7 @@ def command(
 
     if values and (values.exists() or not values.parent.is_dir()):
         raise DataError(f"Cannot write {values}: it exists already, or its folder does not. Name a new file.")
+    check_report(report, figures)
     result = audit(
         *networks,
         group=group,
@@ -83,3 +87,5 @@ def command(
             write_csv(values, result.node_values())
         except OSError as error:
             raise DataError(f"Cannot write {values}: {error.strerror}. Name another file.") from None
+    if report:
+        write_report(result, report, figures)

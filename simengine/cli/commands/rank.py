@@ -1,8 +1,9 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from simengine.cli.options import AsJson, Overrides, StudyFile
+from simengine.cli.reporting import Figures, ReportFile, check_report, write_report
 
 Attributes = Annotated[list[str] | None, Option("--attribute", help="Rank this one. Repeat it for each.")]
 Every = Annotated[bool, Option("--all", help="Rank every attribute in the data.")]
@@ -13,19 +14,31 @@ def command(
     attributes: Attributes = None,
     every: Every = False,
     overrides: Overrides = None,
+    report: ReportFile = None,
+    figures: Figures = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the attributes that drive the real ties in a study's data. No model is called."""
     from simengine.analysis.rank import rank
-    from simengine.cli.output import print_json, print_table, say
+    from simengine.cli.output import print_json
     from simengine.cli.progress import Terminal
     from simengine.study.spec import parse_overrides
-    from simengine.text import plural
 
+    check_report(report, figures)
     changes = parse_overrides(overrides or [])
     result = rank(study, attributes=attributes, all_attributes=every, set=changes, observer=Terminal())
     if as_json:
-        return print_json(result)
+        print_json(result)
+    else:
+        _print_ranking(result)
+    if report:
+        write_report(result, report, figures)
+
+
+def _print_ranking(result: dict[str, Any]) -> None:
+    from simengine.cli.output import print_table, say
+    from simengine.text import plural
+
     if result["synthetic"]:
         say("Synthetic data: this ranking says nothing about real people.")
     say(f"{plural(result['worlds'], 'world')}, {result['pairs']:,} pairs, {result['ties']:,} ties.\n")

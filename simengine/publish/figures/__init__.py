@@ -1,0 +1,1 @@
+"""Figures, described as data. `render` draws them for a page and for print."""

@@ -1,0 +1,58 @@
+"""Series differ in shape or dash as well as in colour, so that grey print loses nothing."""
+
+from typing import Any, NamedTuple
+
+from simengine.text import one_line
+
+# Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+INK, GREY, FAINT = "#1a1a1a", "#6e6e6e", "#bdbdbd"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
+DASHES: tuple[Any, ...] = ((0, (5, 2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)), (0, (9, 2)), (0, (1, 1.5)))
+DOTTED = DASHES[-1]
+_SHAPES = "os^Dvph"
+_OPEN_SHAPES = "s^Dvo"
+_LONGEST_LABEL = 66
+
+
+class Mark(NamedTuple):
+    label: str
+    colour: str = INK
+    shape: str = ""
+    line: Any = "-"
+    """A matplotlib line style, or "" for none."""
+    hollow: bool = False
+    weight: float = 1.4
+
+    def style(self) -> dict[str, Any]:
+        return {
+            "color": self.colour,
+            "marker": self.shape,
+            "linestyle": self.line,
+            "linewidth": self.weight,
+            "markersize": 7 if self.shape in ("*", "|") else 4 if self.hollow else 4.8,
+            "markerfacecolor": "white" if self.hollow else self.colour,
+            "markeredgewidth": 1.6 if self.shape == "|" else 0.9,
+        }
+
+
+def series_mark(label: str, place: int) -> Mark:
+    return Mark(label, COLOURS[place % len(COLOURS)], _SHAPES[place % len(_SHAPES)])
+
+
+def curve_mark(label: str, place: int) -> Mark:
+    """For a line with too many points to mark each."""
+    return Mark(
+        label, COLOURS[place % len(COLOURS)], "", ("-", *DASHES)[place % (len(DASHES) + 1)], weight=1.2
+    )
+
+
+def baseline_mark(label: str, place: int) -> Mark:
+    shade = (INK, GREY)[place // len(_OPEN_SHAPES) % 2 != place % 2]
+    return Mark(label, shade, _OPEN_SHAPES[place % len(_OPEN_SHAPES)], DASHES[place % len(DASHES)], True, 0.9)
+
+
+def short(text: str, most: int = _LONGEST_LABEL) -> str:
+    """A label from a user or a model, on one line. Long ones often differ at the end, so the middle goes."""
+    text = one_line(text).replace("\ufffe", "").replace("\uffff", "")
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
