@@ -28,7 +28,7 @@ class Play:
         self._history = History(world)
         self._plan: Generator[Step | Receive, Any, None] | None = _as_generator(plan)
         self._on_step = on_step
-        self._steps = self._unsettled = self._turns_taken = 0
+        self._steps = self._unsettled = self._turns_taken = self._paused_level = 0
         self._names: set[str] = set()
         self._failures: list[tuple[int, Failure]] = []
         self._unblocked: deque[Step] = deque()
@@ -39,8 +39,9 @@ class Play:
         return self._plan is None and not self._unsettled
 
     @property
-    def fully_planned(self) -> bool:
-        return self._plan is None
+    def grows(self) -> bool:
+        """Some of its turns exist only because of earlier replies."""
+        return self._paused_level > 0
 
     def view(self, step: Step) -> View:
         return View(self._history, step.floor, step.mask)
@@ -89,15 +90,16 @@ class Play:
         for step in reversed(added):
             for parent in step.after:
                 parent.height = max(parent.height, step.height + isinstance(parent, Turn))
-        self.depth = max(self.depth, max((step.height for step in added), default=0))
 
     def _add(self, step: Step) -> None:
         if not isinstance(step, Step) or step.index >= 0:
             raise TypeError(f"a plan yields each Turn or Step once, but it yielded {step!r}")
+        step.level = self._paused_level
         for parent in step.after:
             if parent.index < 0:
                 raise ValueError("a plan must yield a step before the steps that come after it")
             parent.readers += 1
+            step.level = max(step.level, parent.level)
             if not parent.settled:
                 parent.children.append(step)
                 step.waiting += 1
@@ -108,6 +110,10 @@ class Play:
             self._name(step)
             step.height = 1
             self.turns_planned += 1
+            step.level += 1
+            self.depth = max(self.depth, step.level)
+        elif type(step) is Pause:
+            self._paused_level = step.level
         if not step.waiting:
             self._unblocked.append(step)
 

@@ -14,7 +14,7 @@ class Step:
 
     __slots__ = (
         *("after", "effects", "step"),
-        *("index", "floor", "mask", "children", "waiting", "readers", "height", "settled"),
+        *("index", "floor", "mask", "children", "waiting", "readers", "height", "level", "settled"),
     )
 
     def __init__(self, effects: Iterable[Effect] = (), *, after: Iterable["Step"] = (), step: int = 0):
@@ -23,7 +23,7 @@ class Step:
         self.step = step
         # The rest belongs to the Play that runs this step.
         self.index = -1
-        self.floor = self.mask = self.waiting = self.readers = self.height = 0
+        self.floor = self.mask = self.waiting = self.readers = self.height = self.level = 0
         self.children: list[Step] = []
         self.settled = False
 

@@ -119,6 +119,7 @@ class Gate:
         self._alone, self._faults_in_a_row, self._failing_since = False, 0, None
         used = (response.input_tokens or 0) + (response.output_tokens or 0)
         self._pace.answered(monotonic(), response.headers, request.prompt.size, request.token_limit, used)
+        self._width.leap = 4 if self._pace.known else 2
         self._width.note(sent_in_round, self._in_flight, response.latency_s)
 
     def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:

@@ -24,6 +24,10 @@ class Pace:
         self._learnt = LearntRate()
         self._silences = 0
 
+    @property
+    def known(self) -> bool:
+        return bool(self._requests.rate or self._tokens.rate)
+
     def describe(self) -> str:
         limits = {"requests": self._requests.rate, "tokens": self._tokens.rate}
         known = [f"{rate * 60:,.0f} {unit} a minute" for unit, rate in limits.items() if rate]
@@ -46,12 +50,9 @@ class Pace:
         self._silences = 0
         self._tokens.note_usage(size, used)
         if headers:
-            known = self._requests.rate or self._tokens.rate
             self._requests.read(now, headers)
             self._tokens.read(now, headers)
             self._tokens.calibrate(size, token_limit, used)
-            if not known and (self._requests.rate or self._tokens.rate):
-                self.next_at = -inf
 
     def refused(
         self, now: float, sent_at: float, headers: Mapping[str, str] | None, wait: float | None

@@ -14,6 +14,8 @@ class Width:
         self.limit = fixed or _FIRST
         self.most = fixed or WIDEST
         self.round = self._cut_in = 0
+        self.leap = 2
+        """How fast it first grows. Without a known rate, a whole round can run into a limit."""
         self._fixed = fixed is not None
         self._fastest = inf
         self._before_cut = 0.0
@@ -47,7 +49,7 @@ class Width:
         elif queueing > 3 * self._fastest:
             self.limit, self._exploring, self._before_cut = max(2, int(limit * 0.6)), False, latency
         elif self._busiest >= 0.75 * limit and queueing < 2 * self._fastest:
-            self.limit = min(self.most, limit * 4 if self._exploring else ceil(limit * 1.2))
+            self.limit = min(self.most, limit * self.leap if self._exploring else ceil(limit * 1.2))
         self.round += 1
         self._answers = self._overloads = self._busiest = 0
         self._seconds = 0.0

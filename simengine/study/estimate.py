@@ -15,7 +15,6 @@ from simengine.models.width import WIDEST
 from simengine.observer import Observer
 from simengine.study.design import Design, resolve
 from simengine.study.enrol import standing, still_to_play
-from simengine.study.job import measure
 from simengine.study.loop import wait_for
 from simengine.study.models import ModelChoice
 from simengine.study.rehearsal import Demand, Rehearsal
@@ -48,6 +47,8 @@ class Estimate:
     models: list[ModelEstimate]
     problems: list[str] = field(default_factory=list)
     """What would stop a run, such as a prompt that is too long."""
+    depends_on_replies: bool = False
+    """The plan grows from replies, so the counts are a guess."""
 
     @property
     def calls(self) -> int:
@@ -94,30 +95,24 @@ async def forecast(design: Design, database: Database | None) -> Estimate:
         run.run_id: run if sample_of(run) in logged else firsts.setdefault((run.condition.id, run.world), run)
         for run in runs
     }
-    rehearsal = Rehearsal(design, database)
     rehearsed = {run.run_id: run for run in stand_ins.values()}
-    demands = await rehearsal.play(list(rehearsed.values()))
-    depths = {
-        name: min(measure(rehearsal.cast, run)[1], demands[name].calls) for name, run in rehearsed.items()
-    }
+    demands = await Rehearsal(design, database).play(list(rehearsed.values()))
     models = []
     for choice in dict.fromkeys(design.models.values()):
         names = [stand_ins[run.run_id].run_id for run in runs if design.models[run.condition.id] is choice]
-        rounds = max((depths[name] for name in names), default=0)
-        models.append(_for_model(choice, [demands[name] for name in names], rounds, database))
+        models.append(_for_model(choice, [demands[name] for name in names], database))
     problems = [
         f"World {rehearsed[name].world}: {one.problem}" for name, one in demands.items() if one.problem
     ]
     left = sum(bool(demands[one.run_id].calls or demands[one.run_id].problem) for one in stand_ins.values())
-    return Estimate(len(design.runs), left, models, problems)
+    return Estimate(len(design.runs), left, models, problems, any(one.grows for one in demands.values()))
 
 
-def _for_model(
-    choice: ModelChoice, demands: Sequence[Demand], rounds: int, database: Database | None
-) -> ModelEstimate:
+def _for_model(choice: ModelChoice, demands: Sequence[Demand], database: Database | None) -> ModelEstimate:
     def total(name: str) -> Any:
         return sum(getattr(demand, name) for demand in demands)
 
+    rounds = max((demand.chain for demand in demands), default=0)
     calls, batch = total("calls"), choice.settings.batch
     free = (0.0, 0.0) if choice.kind != "endpoint" else None
     seconds, basis = _time(choice, calls, total("debited_tokens"), rounds, database)

@@ -59,7 +59,18 @@ def measure(cast: Callable[[Run], Scenario], run: Run) -> tuple[int, int]:
 
 
 class RunJob:
-    __slots__ = ("_caller", "_channel", "_host", "_play", "_scenario", "_taken", "depth", "run", "turns")
+    __slots__ = (
+        "_caller",
+        "_channel",
+        "_host",
+        "_play",
+        "_scenario",
+        "_taken",
+        "depth",
+        "grows",
+        "run",
+        "turns",
+    )
 
     def __init__(self, run: Run, host: Host, turns: int, depth: int) -> None:
         self.run, self._host, self.depth = run, host, depth
@@ -127,6 +138,7 @@ class RunJob:
         self._host.tally.turns -= self.turns - self._taken
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, ending, outcome, self._caller.used)
+        self.depth, self.grows = self._play.depth, self._play.grows
         del self._play, self._scenario, self._caller
 
     def _publish(self, step: Step, view: View) -> None:

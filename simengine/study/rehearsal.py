@@ -42,6 +42,8 @@ class Demand:
     most_usd: float = 0.0
     debited_tokens: int = 0
     """Against a limit on tokens a minute."""
+    chain: int = 0
+    grows: bool = False
     tight: bool = False
     """A prompt fills most of the window."""
     problem: str | None = None
@@ -59,6 +61,9 @@ class Rehearsal:
         """By run id. A call that two runs share counts for the first."""
         jobs = [RunJob(run, self, 0, 0) for run in sorted(runs, key=sample_of)]
         await Scheduler(jobs, lambda: 1, warm=False).run()
+        for job in jobs:
+            demand = self._demands[job.run.run_id]
+            demand.chain, demand.grows = min(job.depth, demand.calls), job.grows
         return self._demands
 
     def cast(self, run: Run) -> Scenario:

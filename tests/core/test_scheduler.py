@@ -123,7 +123,7 @@ def test_a_plan_grows_from_settled_effects_and_from_input():
     play.settle(play.ready.pop(), [SetValue(2, "tells", 4)])
     assert [turn.node for turn in play.ready] == [4]
     play.settle(play.ready.pop(), [])
-    assert play.finished
+    assert (play.finished, play.depth, play.grows) == (True, 2, True)
 
 
 def test_runs_overlap_within_the_width_and_long_chains_start_first():

@@ -29,5 +29,7 @@ def command(
             say("  output tokens  {:,} to {:,}".format(*one.output_tokens))
             say(f"  cost           {cost}")
             say(f"  time           {time}{one.time_basis}")
+        if found.depends_on_replies:
+            say("\nWho is asked depends on earlier replies, so these counts are a guess. Set budget_usd.")
     if found.problems:
         raise StudyError(found.problems[0])

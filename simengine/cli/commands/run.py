@@ -26,4 +26,4 @@ def command(
     if preview:
         print_preview(loaded, as_json)
     else:
-        run_study(loaded, log, score=not no_score, yes=yes, **({"ray": ray} if ray else {}), as_json=as_json)
+        run_study(loaded, log, score=not no_score, yes=yes, ray=ray, as_json=as_json)
