@@ -37,16 +37,21 @@ def fit_balanced(pairs: Pairs, attributes: Sequence[str], split: Split = EVERYON
     return fit_logistic(_weighted(counts, len(attributes), counts)), counts
 
 
-def order(model: Logistic) -> list[int]:
-    """The strongest effect first, whether it draws people together or keeps them apart."""
+def order(model: Logistic, counts: Counts) -> list[int]:
+    """The strongest effect first, whether it draws people together or keeps them apart.
+
+    Each is first cut by two standard errors, or one lucky tie in a rare value would top the list.
+    """
+    effects = abs(model.coefficients[1:])
+    sure = (effects - 2 * np.sqrt(np.linalg.inv(_information(model, counts)).diagonal()[1:])).clip(0)
     # Rounded, so that the last bits of a sum cannot reorder a prompt's attributes.
-    return np.argsort(-abs(model.coefficients[1:]).round(6), kind="stable").tolist()
+    return np.lexsort((-effects.round(6), -sure.round(6))).tolist()
 
 
 def rankings(pairs: Pairs, attributes: Sequence[str], *, held_out: bool) -> dict[str, list[str]]:
     """By world: the attributes in order, fitted on all worlds or on folds that leave that world out."""
     splits = {world: pairs.splits_of(world)[0] if held_out else EVERYONE for world in pairs.sheets}
-    orders = {split: order(fit_balanced(pairs, attributes, split)[0]) for split in set(splits.values())}
+    orders = {split: order(*fit_balanced(pairs, attributes, split)) for split in set(splits.values())}
     return {world: [attributes[place] for place in orders[split]] for world, split in splits.items()}
 
 
@@ -58,7 +63,7 @@ def odds_ratios(pairs: Pairs, attributes: Sequence[str]) -> tuple[list[dict[str,
     """
     model, whole = fit_balanced(pairs, attributes)
     width, by_world = len(attributes), len(pairs.sheets) >= _FEWEST_WORLDS
-    information = derivatives(_weighted(whole, width, whole), model)[1] + penalty(width + 1)
+    information = _information(model, whole)
     moves = []
     for part in _by_world(pairs, attributes) if by_world else _by_people(pairs, attributes):
         gradient, curvature = derivatives(_weighted(part, width, whole), model)
@@ -66,7 +71,7 @@ def odds_ratios(pairs: Pairs, attributes: Sequence[str]) -> tuple[list[dict[str,
     reaches = t_quantile(len(moves) - 1) * np.sqrt((len(moves) - 1) * np.var(moves, axis=0))
     rows = whole.rows(width)
     ranking = []
-    for rank, place in enumerate(order(model), start=1):
+    for rank, place in enumerate(order(model, whole), start=1):
         effect, alike = model.coefficients[place + 1], rows.features[:, place] == 1
         varies = alike.any() and not alike.all()
         ends = np.exp(np.clip([effect - reaches[place], effect + reaches[place]], -700, 700)).tolist()
@@ -92,6 +97,11 @@ def odds_ratios(pairs: Pairs, attributes: Sequence[str]) -> tuple[list[dict[str,
         else "other people like these in the same place, by a jackknife over people, and no other world"
     )
     return ranking, covers
+
+
+def _information(model: Logistic, counts: Counts) -> np.ndarray:
+    size = len(model.coefficients)
+    return derivatives(_weighted(counts, size - 1, counts), model)[1] + penalty(size)
 
 
 def _weighted(part: Counts, width: int, whole: Counts) -> Rows:

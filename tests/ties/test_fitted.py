@@ -146,6 +146,14 @@ def test_planted_odds_ratios_are_covered(worlds):
         assert sum(one[place]["low"] <= true <= one[place]["high"] for one in found) >= 90
 
 
+def test_one_lucky_tie_does_not_top_the_ranking():
+    dataset = planted_worlds(np.random.default_rng(0), 1, 80)
+    lucky = dataset.truths["0"].ties[0]
+    dataset.worlds[0].attributes["rare"] = ["yes" if node in lucky else None for node in range(80)]
+    first, second = odds_ratios(Pairs(dataset), ["rare", "x"])[0]
+    assert first["attribute"] == "x" and second["odds_ratio"] > first["odds_ratio"]
+
+
 def test_a_study_takes_its_top_attributes_from_other_worlds():
     dataset = planted_worlds(np.random.default_rng(0), 2, 60)
     noise = dataset.worlds[0].attributes["noise"]
