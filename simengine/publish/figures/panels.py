@@ -90,6 +90,7 @@ class Dots(Panel):
     reference: Number = None
     log_x: bool = False
     legend: bool = True
+    from_zero: bool = False
     span: tuple[float, float] | None = None
     """The x axis, where panels must share it."""
 
@@ -99,7 +100,7 @@ class Dots(Panel):
         return 0.8 + max(len(self.rows), 2) * max(0.14 * lines + 0.07, 0.07 * deepest + 0.09)
 
     def marks(self) -> list[Mark]:
-        return [mark._replace(line="") for mark, _ in self.series if self.legend]
+        return [mark._replace(line="") for mark, values in self.series if values and self.legend]
 
     def draw(self, axes: Axes) -> None:
         axes.grid(axis="x")
@@ -120,6 +121,8 @@ class Dots(Panel):
         axes.set_ylim(max(len(self.rows), 1) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
+        if self.from_zero:
+            axes.update_datalim([(0, 0)])
         axes.margins(x=0.07)
         if self.span:
             axes.set_xlim(self.span)
@@ -166,7 +169,8 @@ class Network(Panel):
     """From the bottom up."""
 
     def height(self, width: float) -> float:
-        return width + 0.25
+        across, down = np.ptp(self.positions, axis=0)
+        return 0.45 + width * float(np.clip(down / (across or 1), 0.4, 0.95))
 
     def marks(self) -> list[Mark]:
         return [mark._replace(weight=max(mark.weight, 1.2)) for mark, _ in reversed(self.layers)]
@@ -207,7 +211,12 @@ class Map(Panel):
         )
         shading = {"c": values[known], "cmap": "cividis_r", "vmin": 0, "vmax": self.top or 1}
         dots = axes.scatter(
-            *self.positions[known].T, s=20, edgecolors=INK, linewidths=0.3, zorder=3, **shading
+            *self.positions[known].T,
+            s=float(np.clip(4000 / len(values), 8, 60)),
+            edgecolors=INK,
+            linewidths=0.3,
+            zorder=3,
+            **shading,
         )
         beyond = "max" if (values[known] > self.top).any() else "neither"
         bar = axes.figure.colorbar(

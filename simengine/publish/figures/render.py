@@ -34,6 +34,8 @@ _STYLE = {
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "legend.frameon": False,
+    "figure.constrained_layout.hspace": 0.07,
+    "figure.constrained_layout.wspace": 0.05,
     "svg.fonttype": "none",
     "svg.hashsalt": "simengine",
     "pdf.fonttype": 42,

@@ -14,11 +14,13 @@ from simengine.text import plural
 
 _MOST_TABLE_ROWS = 3000
 _MOST_HISTOGRAMS = 4
+_FEWEST_DRAWN = 5
 
 
 def audit_page(audit: Row) -> Page:
     networks, group = audit["networks"], audit["settings"]["group"]
-    full = networks if len(networks) <= MOST_IN_FULL else []
+    real = [one for one in networks if one["kind"] == "real"]
+    full: list[Row] = next((some for some in (networks, real) if len(some) <= MOST_IN_FULL), [])
     sections = [
         Section("Networks", list(_overview(networks, group))),
         Section("Gaps in centrality", list(_gaps(networks, group, audit["settings"]["permutations"]))),
@@ -30,7 +32,7 @@ def audit_page(audit: Row) -> Page:
     agents = [one for network in networks for one in (network, *network["agent_links"]) if "model" in one]
     flags = ["Synthetic data"] * any(one["synthetic"] for one in networks)
     flags += ["Toy model"] * any(one["toy_model"] for one in agents)
-    flags += ["Scripted model, not an LLM"] * any(one["model_kind"] == "scripted" for one in agents)
+    flags += ["Scripted model"] * any(one["model_kind"] == "scripted" for one in agents)
     flags += ["Used the truth"] * any(one["uses_truth"] for one in agents)
     notes: dict[str, list[str]] = {}
     for network in networks:
@@ -39,12 +41,16 @@ def audit_page(audit: Row) -> Page:
     return Page(
         "Network audit",
         f"Gaps by {group}",
-        listed((one["name"] for one in networks), 4) if full else plural(len(networks), "network"),
+        listed((one["name"] for one in networks), 4)
+        if full == networks
+        else plural(len(networks), "network"),
         audit["sentences"],
         [
             *audit["notes"],
             *(
-                note if len(names) == len(networks) else f"{listed(names, 3)}: {note}"
+                note
+                if len(names) == len(networks)
+                else f"{names[0] if len(names) == 1 else plural(len(names), 'network')}: {note}"
                 for note, names in notes.items()
             ),
         ],
@@ -161,7 +167,8 @@ def _many_gaps(networks: Sequence[Row], measures: Sequence[str]) -> Figure:
 
 def _distributions(networks: Sequence[Row], group: str) -> Iterator[Block]:
     for number, network in enumerate(networks[:_MOST_HISTOGRAMS], 1):
-        largest = sorted(network["groups"], key=lambda one: -one["nodes"])[:MOST_SERIES]
+        enough = [one for one in network["groups"] if one["nodes"] >= _FEWEST_DRAWN] or network["groups"]
+        largest = sorted(enough, key=lambda one: -one["nodes"])[:MOST_SERIES]
         shown = [one for one in network["groups"] if one in largest]
         panels = []
         for measure, its in network["measures"].items():
@@ -177,9 +184,8 @@ def _distributions(networks: Sequence[Row], group: str) -> Iterator[Block]:
             panels.append(
                 Lines(capital(spoken(measure)), series, steps=True, y_label="Share of the group (%)")
             )
-        caption = (
-            "Each measure's histogram within each group."
-            + f" The {len(shown)} largest groups are drawn." * (len(shown) < len(network["groups"]))
+        caption = "Each measure's histogram within each group." + " The smallest groups are not drawn." * (
+            len(shown) < len(network["groups"])
         )
         yield Figure(f"distributions-{number}", f"Distributions in {network['name']}", caption, panels)
     matrices = [
@@ -190,6 +196,8 @@ def _distributions(networks: Sequence[Row], group: str) -> Iterator[Block]:
         )
         for one in networks
     ]
+    if len(networks) > _MOST_HISTOGRAMS:
+        yield f"The histograms of {plural(len(networks) - _MOST_HISTOGRAMS, 'more network')} are in --json."
     if matrices:
         yield Figure(
             "correlations", "How the measures agree", "Spearman's correlation over all nodes.", matrices
@@ -278,12 +286,10 @@ def _widening(widening: Sequence[Row]) -> Iterator[Block]:
         "Change is the simulated |d| minus the real one, whichever group is ahead. "
         "Each 95% interval stands alone."
     )
-    yield Figure(
-        "widening",
-        "Do agents widen the gaps",
-        f"{note} Right of zero, the agents' gap is wider.",
-        panels[:15],
-    )
+    caption = f"{note} Right of zero, the agents' gap is wider."
+    cut = len(panels) > MOST_ROWS or any(len(rows) > MOST_ROWS for rows in conditions.values())
+    caption += " The table has rows that are not drawn." * cut
+    yield Figure("widening", "Simulated gaps beside real ones", caption, panels[:MOST_ROWS])
     cells = [
         [
             row["condition"],

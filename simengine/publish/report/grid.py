@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from simengine.log.records import to_json
-from simengine.publish.figures.marks import DOTTED, GREY, INK, Mark, baseline_mark, series_mark
+from simengine.publish.figures.marks import DOTTED, GREY, INK, Mark, baseline_mark, series_mark, short
 from simengine.publish.figures.panels import Dots, Lines, Panel, Value
 from simengine.publish.report.words import capital, metric_name, spoken
 from simengine.study.differences import Row, is_ordered
@@ -55,20 +55,21 @@ class Grid:
 
     def levels(self, condition: Row) -> list[str]:
         """A cell for each factor. The last bears the mark of a condition that used the truth."""
-        cells = [level_name(condition["factors"][key]) for key in self.factors] or [condition["model"]]
+        cells = [level_name(condition["factors"][key]) for key in self.factors] or [""]
         return [*cells[:-1], cells[-1] + "*" * bool(condition["uses_truth"])]
 
     def header(self) -> list[str]:
-        return [spoken(key) for key in self.factors] or ["model"]
+        return [spoken(key) for key in self.factors] or [""]
 
     def name(self, condition: Row, without: str | None = None) -> str:
         """As in `local, attributes 4`: a factor is named only where its value would not speak for itself."""
-        values = {key: condition["factors"][key] for key in self.factors if key != without}
         words = [
-            one if key in ("params.policy", "model") else label({key.removeprefix("data."): one})
-            for key, one in values.items()
+            ("" if key in ("params.policy", "model") else f"{spoken(key.removeprefix('data.'))} ")
+            + short(level_name(condition["factors"][key]))
+            for key in self.factors
+            if key != without
         ]
-        return (", ".join(map(str, words)) or "model") + "*" * bool(condition["uses_truth"])
+        return (", ".join(words) or "model") + "*" * bool(condition["uses_truth"])
 
     @cached_property
     def along(self) -> str | None:
@@ -85,8 +86,14 @@ class Grid:
         """The conditions that differ only along the x axis, in its order."""
         found: dict[str, list[Row]] = {}
         for row in sorted(self.conditions, key=lambda row: row["factors"].get(self.along, 0)):
-            found.setdefault(self.name(row, self.along), []).append(row)
-        return {series_mark(name, place): rows for place, (name, rows) in enumerate(found.items())}
+            others = [row["factors"][key] for key in self.factors if key != self.along]
+            found.setdefault(to_json([others, bool(row["uses_truth"])]), []).append(row)
+        return {
+            series_mark(self.name(rows[0], self.along), at): rows for at, rows in enumerate(found.values())
+        }
+
+    def series_of(self, condition: Row) -> Mark:
+        return next(mark for mark, rows in self.series.items() if any(row is condition for row in rows))
 
     def axis_name(self) -> str:
         return (
@@ -159,7 +166,7 @@ class Grid:
             else:
                 # Such as chance, which depends on how many ties each policy made.
                 own = self.mark(predictor)
-                series.append((own._replace(label=f"{own.label}, in each series' colour"), (), ()))
+                series.append((own, (), ()))
                 series += [
                     (own._replace(label="", colour=mark.colour), *line) for mark, line in lines.items()
                 ]
@@ -176,7 +183,9 @@ class Grid:
                 series.append((mark._replace(label=""), {len(rows) - 1: known[0]}))
             else:
                 series.append((mark, dict(known)))
-        return Dots(title, rows, series, legend=sum(bool(mark.label) for mark, _ in series) > 1)
+        return Dots(
+            title, rows, series, from_zero=True, legend=sum(bool(mark.label) for mark, _ in series) > 1
+        )
 
     def _levels(self, key: str) -> list[Any]:
         return _distinct(row["factors"][key] for row in self.conditions)

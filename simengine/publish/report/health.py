@@ -58,7 +58,7 @@ def health(evidence: Evidence) -> Iterator[Block]:
     totals = {row["model"]: row["calls"] for row in made}
     statuses = [
         [
-            model,
+            model if len(made) > 1 else None,
             status,
             "used" if status.startswith("ok") else "not usable" if settled else "no reply",
             count,

@@ -77,7 +77,9 @@ def layout(size: int, ties: np.ndarray) -> np.ndarray:
     graph.add_weighted_edges_from((node, size, 0.12) for node in range(size))
     graph.add_weighted_edges_from((one, other, 1.0) for one, other in ties.tolist())
     places = nx.spring_layout(graph, k=1.6 / size**0.5, iterations=200 if size < 400 else 50, seed=0)
-    return np.array([places[node] for node in range(size)])
+    centred = np.array([places[node] - places[size] for node in range(size)])
+    # Turned so that its long side lies across the page.
+    return centred @ np.linalg.svd(centred, full_matrices=False)[2].T
 
 
 def _rule(run: Run, world: World) -> Rule:

@@ -19,17 +19,18 @@ _ROLES = {
     # Where agents choose from a shortlist, picking from it blindly is the chance to beat.
     "chance": ("shortlist_random", "random", "chance", "base_rate"),
     "the simple baseline": ("same_attribute", "neighbour_mean", "common_neighbours"),
-    "the supervised reference": SUPERVISED,
+    "the supervised reference": (*SUPERVISED, "logistic"),
 }
 _VERDICTS = {
-    "better": ("Yes", "it does better"),
+    "better": ("Yes, it does better", "it does better"),
     "worse": ("No, it does worse", "it does worse"),
     "higher": ("Yes, it is higher", "it is higher"),
     "lower": ("Yes, it is lower", "it is lower"),
-    "unclear": ("There is no clear difference", "there is no clear difference"),
+    "unclear": ("No clear difference", "there is no clear difference"),
     "untested": ("One run cannot tell", "one run cannot tell"),
 }
 """As the whole answer, and as a part of one."""
+_BRACKETS = " Brackets hold 95% intervals, and verdicts allow for the number of comparisons."
 _MOST_REASONS = 3
 
 
@@ -77,7 +78,7 @@ def _level(grid: Grid, metric: str, scored: Sequence[tuple[Row, Row]]) -> str:
     good = better_direction(metric)
     subject = f"The model's {spoken(metric)}" + f" ({good} is better)" * (good == "lower")
     (low_row, low), *_, (high_row, high) = sorted([*scored, scored[0]], key=lambda pair: pair[1]["mean"])
-    intervals = " Brackets hold 95% intervals." * any(one["low"] is not None for one in (low, high))
+    intervals = _BRACKETS * any(one["low"] is not None for one in (low, high))
     if len(scored) == 1:
         named = f" ({grid.name(low_row)})" if grid.factors else "*" * bool(low_row["uses_truth"])
         over = f"{plural(low['runs'], 'run')} in {plural(low['worlds'], 'world')}"
@@ -120,15 +121,22 @@ def _against(called: str, rows: Sequence[Row]) -> str:
     verb = "beat" if better_direction(rows[0]["metric"]) else "differ from"
     counts = Counter(row["verdict"] for row in rows)
     if len(counts) == 1:
-        answer = _VERDICTS[rows[0]["verdict"]][0] + f", in all {len(rows):,} conditions" * (len(rows) > 1)
+        answer = _VERDICTS[rows[0]["verdict"]][
+            0
+        ] + f" in {'any of the' if 'unclear' in counts else 'all'} {len(rows):,} conditions" * (len(rows) > 1)
     else:
         tally = (
             f"{part} in {counts[verdict]:,}" for verdict, (_, part) in _VERDICTS.items() if counts[verdict]
         )
         answer = f"Of {len(rows):,} conditions, {listed(tally)}"
     # An interval stands alone, so it may clear zero where the corrected test does not.
-    if any(row["verdict"] == "unclear" and not row["low"] <= 0 <= row["high"] for row in rows):
-        answer += f", after correcting for {plural(rows[0]['family'], 'comparison')}"
+    if alone := sum(row["verdict"] == "unclear" and not row["low"] <= 0 <= row["high"] for row in rows):
+        which = (
+            "the interval excludes"
+            if len(rows) == 1
+            else f"{alone:,} of these intervals exclude{'s' * (alone == 1)}"
+        )
+        answer += f": {which} zero, but not after correcting for {plural(rows[0]['family'], 'comparison')}"
     ordered = sorted(rows, key=lambda row: row["difference"])
     low, high = (estimate(row, "difference", "+") for row in (ordered[0], ordered[-1]))
     size = f"is {low}" if low == high else f"runs from {low} to {high}"
@@ -147,7 +155,7 @@ def cautions(evidence: Evidence) -> tuple[list[str], list[str]]:
     summary, lines, flags = evidence.summary, caveats(evidence.summary), []
     flags += ["Synthetic data"] * any(row["synthetic"] for row in summary)
     flags += ["Toy model"] * any(row["toy_model"] for row in summary)
-    flags += ["Scripted model, not an LLM"] * any(row["model_kind"] == "scripted" for row in summary)
+    flags += ["Scripted model"] * any(row["model_kind"] == "scripted" for row in summary)
     flags += ["* Used the truth"] * any(row["uses_truth"] for row in summary)
     if evidence.database.running():
         flags.append("Still running")
@@ -160,7 +168,7 @@ def cautions(evidence: Evidence) -> tuple[list[str], list[str]]:
             count = reasons.total()
             flags.append(f"{plural(count, 'run')} {status}")
             why = "; ".join(
-                f"{short(str(reason), 300)} ({number:,})"
+                f"{short(str(reason), 300)} ({plural(number, 'run')})"
                 for reason, number in reasons.most_common(_MOST_REASONS)
             )
             lines.append(

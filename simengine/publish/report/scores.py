@@ -47,11 +47,19 @@ def about_intervals(grid: Grid, metric: str | None = None) -> str:
     return f"Means with 95% intervals, which cover {'; or '.join(covers)}.{marked}"
 
 
+def about_figure(grid: Grid, metric: str | None = None) -> str:
+    coloured = bool(grid.along) and len(grid.series) > 1
+    note = "A baseline that differs between series is drawn in the colour of each. " * coloured
+    return note + about_intervals(grid, metric)
+
+
 def headline_figure(grid: Grid) -> Figure:
     metrics = [one for one in grid.headline() if ("model", *one) in grid.keys]
     panels = [grid.panel(*one) for one in metrics[:MOST_PANELS]]
     beside = ", beside the baselines" * any(grid.predictors(*one) for one in metrics)
-    return Figure("scores", f"The model's scores{beside}", about_intervals(grid), panels)
+    return Figure(
+        "scores", f"The model's scores{beside}", (about_figure if beside else about_intervals)(grid), panels
+    )
 
 
 def margin_figure(grid: Grid, baselines: Sequence[Row]) -> Figure | None:
@@ -121,6 +129,7 @@ def _margin_lines(title: str, grid: Grid, rows: dict[str, Row], axis: str) -> Li
         unclear = {place: Value(row["difference"]) for place, row in found.items() if not _is_clear(row)}
         series.append((mark, list(found), [Value.of(row, "difference") for row in found.values()]))
         series.append((mark._replace(label="", line="", hollow=True), list(unclear), list(unclear.values())))
+    series = [one for one in series if one[1]]
     return Lines(title, series, reference=0, from_zero=False, x_label=grid.axis_name(), y_label=axis)
 
 
@@ -150,7 +159,8 @@ def score_table(
     lead = ["any" if grid.factors else None, *[None] * len(grid.header())]
     rows += [[*lead, spoken(name), *cells[name][0]] for name in shared]
     header = [*grid.header(), "runs scored", "predictor", *(metric_name(*one) for one in metrics)]
-    note = about_intervals(grid) + _left_out(rows)
+    blanks = any(None in some for some in cells["model"])
+    note = about_intervals(grid) + " A blank is a score that is not defined there." * blanks + _left_out(rows)
     return Table(
         title, header, rows[:_MOST_ROWS] if metrics else [], note, len(grid.conditions) > _FEW_CONDITIONS
     )

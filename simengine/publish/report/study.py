@@ -75,12 +75,11 @@ def _sections(
     if not grid.keys:
         return
     baselines, makes_networks = evidence.findings["baselines"], ties.makes_networks(grid)
-    if makes_networks:
-        metrics = [*((one, "all") for one in reversed(ties.ACCURACY)), ("f1", "different_households")]
+    accuracy = [*((one, "all") for one in ties.ACCURACY), ("f1", "different_households")]
     blocks = [
         *scores.in_parts(grid, ties.accuracy_figure if makes_networks else scores.headline_figure),
         *scores.in_parts(grid, partial(scores.margin_figure, baselines=baselines)),
-        scores.score_table(grid, "Main scores", metrics if makes_networks else grid.headline()),
+        scores.score_table(grid, "Main scores", accuracy if makes_networks else grid.headline()),
         scores.margin_table(grid, baselines),
         scores.every_score(grid),
     ]

@@ -6,7 +6,7 @@ from simengine.publish.figures.panels import Dots, Lines, Scatter, Value
 from simengine.publish.figures.render import Figure
 from simengine.publish.report.grid import MOST_SERIES, REAL, Grid
 from simengine.publish.report.page import Block, Heading
-from simengine.publish.report.scores import about_intervals, in_parts, score_table
+from simengine.publish.report.scores import about_figure, about_intervals, in_parts, score_table
 from simengine.publish.report.words import capital, spoken
 from simengine.study.differences import Row
 
@@ -25,7 +25,7 @@ def accuracy_figure(grid: Grid) -> Figure:
     caption = (
         "Precision is the share of the ties made that are real, and recall the share of real ties that were "
         "made. Chance is a random network with as many ties. Other baselines are fitted on people or worlds "
-        f"that they are not scored on. {about_intervals(grid)}"
+        f"that they are not scored on. {about_figure(grid)}"
     )
     return Figure("accuracy", "Tie accuracy", caption, [grid.panel(one) for one in ACCURACY if grid.has(one)])
 
@@ -34,7 +34,7 @@ def structure(grid: Grid) -> Iterator[Block]:
     yield from in_parts(grid, _structure_figure)
     yield score_table(grid, "Structure", [(one, "all") for one in _STRUCTURE], _REFERENCES)
     if grid.has("f1") and grid.has("degree_distance"):
-        yield Heading("Does a likely shape mean the right ties?")
+        yield Heading("Does the right shape mean the right ties?")
         yield from in_parts(grid, _likeness_figure)
     if _attributes(grid):
         yield Heading("Homophily")
@@ -52,7 +52,7 @@ def _structure_figure(grid: Grid) -> Figure:
     caption = (
         "Chance is a random network with as many ties. The largest component is a share of all people, and "
         "path length is measured within it. Degree distance is the Kolmogorov-Smirnov distance from the real "
-        f"degree distribution. {about_intervals(grid, 'mean_degree')}"
+        f"degree distribution. {about_figure(grid, 'mean_degree')}"
     )
     # By construction, chance has the model's mean degree.
     panels = [
@@ -111,7 +111,7 @@ def _ends(grid: Grid) -> dict[str, list[Row]]:
 
 
 def _homophily_figure(grid: Grid) -> Figure:
-    metrics, marks = _attributes(grid), {mark.label: mark for mark in grid.series}
+    metrics = _attributes(grid)
 
     def values(row: Row, predictor: str) -> dict[int, Value]:
         return {
@@ -124,7 +124,7 @@ def _homophily_figure(grid: Grid) -> Figure:
     for title, rows in _ends(grid).items():
         real = {tuple(values(row, "real").items()) for row in rows} - {()}
         series = [(REAL, dict(one)) for one in sorted(real, key=str)]
-        series += [(marks[grid.name(row, grid.along)], values(row, "model")) for row in rows]
+        series += [(grid.series_of(row), values(row, "model")) for row in rows]
         labels = [spoken(one.removeprefix("homophily_")) for one in metrics]
         panels.append(Dots(title.strip(), labels, series, reference=1, x_label="Times as alike as by chance"))
     drawn = [value for panel in panels for _, some in panel.series for value in some.values()]
@@ -141,13 +141,13 @@ def _homophily_figure(grid: Grid) -> Figure:
 
 
 def _position_figure(grid: Grid) -> Figure:
-    marks, panels = {mark.label: mark for mark in grid.series}, []
+    panels = []
     for title, rows in _ends(grid).items():
         series = []
         for row in rows:
             rates = {at: grid.score(row, "model", "choice_rate", f"tenth_{at}") for at in range(1, 11)}
             if known := {at: Value.of(rate) for at, rate in rates.items() if rate}:
-                series.append((marks[grid.name(row, grid.along)], list(known), list(known.values())))
+                series.append((grid.series_of(row), list(known), list(known.values())))
         labels: Row = {"x_label": "Tenth of the list, from the top", "y_label": "Times the mean rate"}
         panels += [Lines(title.strip(), series, reference=1, **labels)] * bool(series)
     caption = (
