@@ -1,6 +1,7 @@
 """How much of a provider's limit is used with nothing set: python -m benchmarks limits
 
-The server keeps a bucket of one second, answers in 50 ms, and gives Retry-After in whole seconds.
+The server keeps a bucket of one second, and answers in 50 ms, 429s too. With no headers it also
+gives no Retry-After.
 The share counts from its first request to its last, less the bucket's starting content where that was used.
 """
 

@@ -92,7 +92,7 @@ class Gate:
         if self._in_flight >= (1 if self._alone else self._width.limit) or now < self._pace.next_at:
             return False
         self._in_flight += 1
-        self._pace.sent(now, request.prompt.size, request.token_limit)
+        self._pace.sent(now, request.prompt.size, request.token_limit, self._width.spacing)
         return True
 
     def _let_out(self) -> None:
@@ -119,7 +119,7 @@ class Gate:
         self._alone, self._faults_in_a_row, self._failing_since = False, 0, None
         used = (response.input_tokens or 0) + (response.output_tokens or 0)
         self._pace.answered(monotonic(), response.headers, request.prompt.size, request.token_limit, used)
-        self._width.leap = 4 if self._pace.known else 2
+        self._width.rate_is_known = self._pace.known
         self._width.note(sent_in_round, self._in_flight, response.latency_s)
 
     def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:
@@ -135,9 +135,9 @@ class Gate:
             self._pace.pause(now + min(fault.retry_after or 0, OUTAGE_S))
             if fault.status in ("overloaded", "timeout"):
                 self._width.note(sent_in_round, self._in_flight, None)
-            if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING and self._in_flight == 1:
+            if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING:
                 self._alone = True
-                self._pace.pause(now + _SECONDS_BETWEEN_PROBES)
+                self._pace.pause(now + _SECONDS_BETWEEN_PROBES * (self._in_flight == 1))
         if self._failing_since is None:
             self._failing_since = now + (fault.retry_after or 0)
         never_reached = fault.status == "unreachable" and not self.answers

@@ -35,14 +35,16 @@ class LearntRate:
     def refused(self, now: float, sent_at: float, *, adjust: bool) -> bool:
         """True for a new sign of a limit. 429s to requests that were already under way are the same sign."""
         self._refused += sent_at > self._span_from
-        if sent_at <= self._event_at:
+        if sent_at <= self._event_at and self._base:
             return False
         self._refused_share += 1 / _SHARE_OVER
         since, tolerated = self._noise
         if now - since < _NOISE_LASTS_S and self._refused_share < tolerated:
             return False
         if not self._base:
-            self._base = max(len(self._recent) / max(now - self._recent[0], 0.1), 1.0)
+            if self._refused < 3 and len(self._recent) < 64:
+                return True  # A stray 429 among the first few calls says nothing of a rate.
+            self._base = max(0.7 * len(self._recent) / max(now - self._recent[0], 0.1), 1.0)
             self._start_span(now)
         elif adjust:
             self._cut(now)
@@ -73,6 +75,8 @@ class LearntRate:
                 return
         proven = min(self._proven[1], rate) if now - self._proven[0] <= _PROOF_LASTS_S else 0.0
         keep = 0.975 if lasted > 3 else 0.93 if lasted > 0.8 or measured > 0.7 * rate else 0.7
+        if not telling and accepted >= 3 and measured < 0.5 * rate:
+            keep = 0.5
         if telling and lasted < 0.25 * span:
             keep = 0.0  # The time went on a pause, and what came through after it shows the limit.
             proven = max(proven, min(accepted / min(span, 1.0), rate / 2))

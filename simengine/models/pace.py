@@ -33,9 +33,9 @@ class Pace:
         known = [f"{rate * 60:,.0f} {unit} a minute" for unit, rate in limits.items() if rate]
         return " and ".join(known) or "a limit found from 429s"
 
-    def sent(self, now: float, size: int, token_limit: int) -> None:
+    def sent(self, now: float, size: int, token_limit: int, least_gap: float = 0.0) -> None:
         requests, tokens = self._requests, self._tokens
-        gap = self._learnt.sent(now)
+        gap = max(self._learnt.sent(now), least_gap)
         slack = _TIMER_SLACK if gap else _CATCH_UP
         for limit in (requests, tokens):
             if limit.rate:
@@ -50,9 +50,13 @@ class Pace:
         self._silences = 0
         self._tokens.note_usage(size, used)
         if headers:
+            known = self.known
             self._requests.read(now, headers)
             self._tokens.read(now, headers)
-            self._tokens.calibrate(size, token_limit, used)
+            self._tokens.calibrate(size, token_limit)
+            if self.known and not known:
+                # The wait for this first answer is not time to be made up.
+                self.next_at = max(self.next_at, now)
 
     def refused(
         self, now: float, sent_at: float, headers: Mapping[str, str] | None, wait: float | None
@@ -136,7 +140,7 @@ class _TokenLimit(_Limit):
         if used and not self._stated:
             self._scale += 0.1 * (max(1.0, used * _CHARS_PER_TOKEN / size) - self._scale)
 
-    def calibrate(self, size: int, token_limit: int, used: int) -> None:
+    def calibrate(self, size: int, token_limit: int) -> None:
         if self._calibrated or not self._stated:
             return
         self._calibrated, self._scale = True, 1.0

@@ -4,6 +4,7 @@ from math import ceil, inf
 
 WIDEST = 512
 _FIRST = 4
+_BLIND_ROUNDS = 11
 _HARMLESS_QUEUE_S = 0.25
 
 
@@ -14,14 +15,20 @@ class Width:
         self.limit = fixed or _FIRST
         self.most = fixed or WIDEST
         self.round = self._cut_in = 0
-        self.leap = 2
-        """How fast it first grows. Without a known rate, a whole round can run into a limit."""
+        self.rate_is_known = False
+        """If it is not, a whole round can run into a limit, so rounds grow more gently."""
         self._fixed = fixed is not None
         self._fastest = inf
         self._before_cut = 0.0
         self._exploring = True
         self._answers = self._overloads = self._busiest = 0
         self._seconds = 0.0
+
+    @property
+    def spacing(self) -> float:
+        """Seconds between calls while it grows blind, so that a first 429 stops the rest of a round."""
+        blind = self._exploring and not self.rate_is_known and 0 < self.round < _BLIND_ROUNDS
+        return 0.8 * self._fastest / self.limit if blind else 0.0
 
     def note(self, sent_in_round: int, in_flight: int, latency: float | None) -> None:
         """`latency` is None where the server was overloaded, or the call timed out."""
@@ -49,7 +56,8 @@ class Width:
         elif queueing > 3 * self._fastest:
             self.limit, self._exploring, self._before_cut = max(2, int(limit * 0.6)), False, latency
         elif self._busiest >= 0.75 * limit and queueing < 2 * self._fastest:
-            self.limit = min(self.most, limit * self.leap if self._exploring else ceil(limit * 1.2))
+            growth = 1.2 if not self._exploring else 4 if self.rate_is_known else 1.6
+            self.limit = min(self.most, ceil(limit * growth))
         self.round += 1
         self._answers = self._overloads = self._busiest = 0
         self._seconds = 0.0
