@@ -12,6 +12,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+_TOP_LEVEL = ("scenario", "seed", "replicates", "budget_usd", "personas", "repairs", "max_failed_share")
 S = TypeVar("S", bound=BaseModel)
 
 
@@ -32,7 +33,12 @@ def parse_settings(kind: type[S], values: Mapping[str, Any], table: str = "", co
         key += f".{first['loc'][-1]}"
     if first["type"] == "extra_forbidden":
         known = kind.model_fields if len(first["loc"]) == 1 else _inner_keys(kind, field)
-        raise StudyError(f"The study has an unknown key '{key}'. {suggest(str(first['loc'][-1]), known)}")
+        remedy = suggest(str(first["loc"][-1]), known)
+        if table and field in _TOP_LEVEL:
+            remedy = "It belongs at the top of the file, above the first [table]."
+        elif not table and "params" in known and remedy.startswith("Choose"):
+            remedy += f" A scenario's own keys go in [params], as params.{field}."
+        raise StudyError(f"The study has an unknown key '{key}'. {remedy}")
     if first["type"] == "missing":
         raise StudyError(f"The study needs '{key}'. Add it to the file, or pass --set {key}=VALUE.")
     reasons = dict.fromkeys(_reason(problem["msg"]) for problem in problems if problem["loc"][:1] == (field,))

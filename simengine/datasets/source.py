@@ -1,5 +1,6 @@
 """The base of every reader."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,11 +11,13 @@ from simengine.settings import Settings
 
 
 def beside_the_study(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    return (info.context or {}).get("folder", Path()) / os.path.expanduser(path)
 
 
 def _as_names(worlds: Any) -> Any:
     listed = worlds if isinstance(worlds, list | tuple | range) else [worlds]
+    if not listed:
+        raise ValueError("name at least one world, or leave the key out for all")
     return None if worlds is None else list(dict.fromkeys(str(world).strip() for world in listed))
 
 

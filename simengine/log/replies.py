@@ -20,7 +20,10 @@ def sample_of(run: Run) -> int:
 
 
 def logged_samples(database: Database) -> set[int]:
-    return {sample for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts WHERE settled")}
+    return {
+        sample
+        for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts WHERE finish != 'error'")
+    }
 
 
 class ReplyCache:
@@ -30,10 +33,10 @@ class ReplyCache:
         self._open: dict[int, asyncio.Future[Replies]] = {}
         self._users: Counter[int] = Counter()
 
-    async def open(self, sample: int) -> Replies:
+    async def open(self, sample: int, any_version: bool) -> Replies:
         self._users[sample] += 1
         if sample not in self._open:
-            self._open[sample] = asyncio.ensure_future(self._load(sample))
+            self._open[sample] = asyncio.ensure_future(self._load(sample, any_version))
         return await self._open[sample]
 
     def close(self, sample: int) -> None:
@@ -43,15 +46,18 @@ class ReplyCache:
             if self._open.pop(sample).result():
                 self._logged.add(sample)
 
-    async def _load(self, sample: int) -> Replies:
+    async def _load(self, sample: int, any_version: bool) -> Replies:
         if sample not in self._logged:
             return {}
-        return await self._read(lambda database: load_replies(database, sample))
+        return await self._read(lambda database: load_replies(database, sample, any_version))
 
 
-def load_replies(database: Database, sample: int) -> Replies:
+def load_replies(database: Database, sample: int, any_version: bool = True) -> Replies:
+    """With `any_version`, a reply from another version of the model serves where there is no other."""
+    usable = "finish != 'error'" if any_version else "settled"
     rows = database.rows(
-        f"SELECT key, call_id, response, finish FROM store.attempts WHERE sample = {sample} AND settled"
+        f"SELECT key, call_id, response, finish FROM store.attempts WHERE sample = {sample} AND {usable} "
+        "ORDER BY settled"
     )
     return {row[0]: row[1:] for row in rows}
 

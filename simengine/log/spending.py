@@ -1,16 +1,17 @@
 """What a log knows of money: spent, set aside, and waiting in batches."""
 
 from collections.abc import Awaitable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from simengine.log.database import Database
 from simengine.log.writer import Writer
+from simengine.models.budget import Prepaid
 from simengine.models.prices import Tariff
 
 if TYPE_CHECKING:
-    from simengine.models.batch import Batch
+    from simengine.models.batch_api import Batch
 
 _PENDING_ITEMS = """
     SELECT item.identity, item.batch, item.key, item.facts, result.facts, b.file_id, b.batch_id
@@ -31,7 +32,7 @@ _PENDING_ITEMS = """
 class PendingCall(NamedTuple):
     """A call that went into a batch, and whose reply no turn has taken yet."""
 
-    identity: str
+    sender: str
     batch: str
     key: bytes
     sent: str
@@ -39,6 +40,11 @@ class PendingCall(NamedTuple):
     result: str | None
     file_id: str
     batch_id: str | None
+
+    @property
+    def prepaid(self) -> Prepaid:
+        cost = orjson.loads(self.result)["cost_usd"] if self.result else None
+        return Prepaid(self.reserved, self.reserved if cost is None else cost)
 
 
 class Spending(NamedTuple):
@@ -53,8 +59,8 @@ def read_spending(database: Database, tariffs: Mapping[str, Tariff]) -> Spending
     ((logged,),) = database.rows("SELECT coalesce(sum(cost_usd), 0) FROM store.attempts")
     pending = []
     if database.rows("SELECT 1 FROM store.batches LIMIT 1"):
-        for identity, batch, key, facts, *rest in database.rows(_PENDING_ITEMS):
-            pending.append(PendingCall(identity, batch, key, *orjson.loads(facts), *rest))
+        for sender, batch, key, facts, *rest in database.rows(_PENDING_ITEMS):
+            pending.append(PendingCall(sender, batch, key, *orjson.loads(facts), *rest))
     last = database.rows("SELECT ceiling, unlogged FROM store.reserves ORDER BY position DESC LIMIT 1")
     ceiling, unlogged = last[0] if last else (0.0, 0.0)
     unpriced = database.rows(
@@ -79,14 +85,13 @@ class Reserves:
 
 
 class BatchLedger:
-    def __init__(self, writer: Writer, identity: str, pending: list[PendingCall]) -> None:
-        from simengine.models.batch import Batch
+    def __init__(self, writer: Writer, sender: str, pending: list[PendingCall]) -> None:
+        from simengine.models.batch_api import Batch
 
-        self._writer, self._identity = writer, identity
-        own = [call for call in pending if call.identity == identity]
-        self.results = {call.key: (call.sent, call.result.encode()) for call in own if call.result}
+        self._writer, self._sender = writer, sender
+        self.results = {call.key: (call.sent, call.result.encode()) for call in pending if call.result}
         batches: dict[str, Batch] = {}
-        for call in own:
+        for call in pending:
             if call.result is None:
                 batch = batches.setdefault(call.batch, Batch(call.batch, {}, call.file_id, call.batch_id))
                 batch.items[call.key] = call.sent
@@ -100,11 +105,11 @@ class BatchLedger:
     def submitted(self, batch: "Batch") -> Awaitable[None]:
         return self._commit(batch, "submitted", batch.batch_id)
 
-    def closed(self, batch: "Batch", lines: dict[bytes, bytes]) -> Awaitable[None]:
+    def closed(self, batch: "Batch", lines: dict[bytes, dict[str, Any]]) -> Awaitable[None]:
         """Replies are kept here too: the provider deletes them, and a changed study may not ask for them."""
         for key, line in lines.items():
-            if (orjson.loads(line).get("response") or {}).get("status_code") == 200:
-                self._add(batch, "result", key, line)
+            if (line.get("response") or {}).get("status_code") == 200:
+                self._add(batch, "result", key, orjson.dumps(line))
         return self._commit(batch, "closed", None)
 
     def _commit(self, batch: "Batch", state: str, facts: str | None) -> Awaitable[None]:
@@ -112,4 +117,4 @@ class BatchLedger:
         return self._writer.committed()
 
     def _add(self, batch: "Batch", state: str, key: bytes | None, facts: bytes | str | None) -> None:
-        self._writer.add("batches", (batch.name, self._identity, state, key, facts))
+        self._writer.add("batches", (batch.name, self._sender, state, key, facts))

@@ -64,7 +64,12 @@ class Writer:
             (
                 *(self._last_call, request.key, sample, run_id, request.turn, request.attempt, request.retry),
                 *(head, part.id, tail, sent, response.text, response.reasoning, response.finish),
-                *(response.finish in REPLY_FINISHES, status, problem, response.http_status),
+                *(
+                    response.finish in REPLY_FINISHES and status != "other_model",
+                    status,
+                    problem,
+                    response.http_status,
+                ),
                 *(identity, response.served, response.fingerprint),
                 *(response.input_tokens, response.cached_tokens, response.cache_write_tokens),
                 *(response.output_tokens, response.cost_usd, response.latency_s, time.time_ns() // 1000),
@@ -83,15 +88,14 @@ class Writer:
         return await asyncio.get_running_loop().run_in_executor(self._thread, query, self._database)
 
     async def close(self) -> None:
-        """Commit what is left, even if the task is cancelled again meanwhile."""
-        last = self.committed()
-        while not last.done():
-            try:
-                await asyncio.wait([last])
-            except asyncio.CancelledError:
-                continue
+        """Commit what is left. It waits without the event loop, so no cancellation can cut it short."""
+        if self._flusher:
+            self._flusher.cancel()
+        last = self._thread.submit(self._write, self._rows, self._forget)
         self._thread.shutdown()
         last.result()
+        if self.error:
+            raise self.error
 
     def _add_part(self, part_id: int, text: bytes | str) -> None:
         self._parts.add(part_id)
@@ -120,12 +124,15 @@ class Writer:
             await self._linger()
             rows, forget, waiters = self._rows, self._forget, self._waiters
             self._rows, self._forget, self._waiters = {}, {}, []
-            if self.error is None and (rows or forget):
-                try:
-                    await loop.run_in_executor(self._thread, self._database.write, rows, forget)
-                except Exception as error:
-                    self.error = error if isinstance(error, LogError) else LogError(f"Cannot log: {error}")
+            await asyncio.shield(loop.run_in_executor(self._thread, self._write, rows, forget))
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_exception(self.error) if self.error else waiter.set_result(None)
         self._flusher = None
+
+    def _write(self, rows: dict[str, list[Sequence[Any]]], forget: dict[str, list[str]]) -> None:
+        if self.error is None and (rows or forget):
+            try:
+                self._database.write(rows, forget)
+            except Exception as error:
+                self.error = error if isinstance(error, LogError) else LogError(f"Cannot log: {error}")

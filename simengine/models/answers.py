@@ -26,7 +26,7 @@ _TOO_LONG = re.compile(
     re.I,
 )
 _WINDOW = re.compile(r'(?:maximum context length is|"n_ctx":|maximum model length of) ?(\d+)')
-_FILTERED = re.compile(r"content_filter|content.policy|moderation|flagged", re.I)
+_FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 _FINISHES = {
     "length": "length",
     "max_tokens": "length",
@@ -43,21 +43,26 @@ class Interpreter:
     ) -> None:
         self._settings, self._bodies, self._tariff = settings, bodies, tariff
         # Servers echo keys in errors. A very short one is a placeholder, and may be part of any word.
-        self._key = key.encode() if key and len(key) >= 8 else None
+        self._key = _in_any_escaping(key) if key and len(key) >= 8 else None
 
-    def read(self, request: Request, edition: int, raw: bytes, response: Response) -> Response:
+    def read(self, request: Request, raw: bytes, response: Response) -> Response:
         """Fill in `response`, which has the HTTP facts, from the body. Raise Fault if it holds no reply."""
         raw = self.redact(raw)
-        body = _parse(raw)
+        body = parse_json(raw)
         if response.http_status == 200 and isinstance(body, dict):
             self._read_usage(body, response)
             if _read_choice(body, response):
                 return self._checked(request, response)
         response.text = raw[:_LONGEST_ERROR].decode(errors="replace").strip()
-        return self._unanswered(request, edition, _error_in(body), response)
+        return self._unanswered(request, _error_in(body), response)
+
+    def cost(self, body: Any) -> float | None:
+        response = Response("")
+        self._read_usage(_table(body), response)
+        return response.cost_usd
 
     def redact(self, raw: bytes) -> bytes:
-        return raw.replace(self._key, b"[key removed]") if self._key else raw
+        return self._key.sub(b"[key removed]", raw) if self._key else raw
 
     def _read_usage(self, body: dict[str, Any], response: Response) -> None:
         usage = _table(body.get("usage"))
@@ -88,25 +93,29 @@ class Interpreter:
         if counted and counted * 6 < request.prompt.size:
             expected = estimate_tokens(request.prompt, DIGITS_IN_GROUPS)
             at_a_window = counted >= 1020 and (counted + 4).bit_length() != (counted - 5).bit_length()
-            if expected > 512 and counted < expected * (0.75 if at_a_window else 0.6):
+            # A window that the user vouches for leaves only the surest sign.
+            least = 0.75 if at_a_window else 0 if self._settings.context_window else 0.6
+            if expected > 512 and counted < expected * least:
                 stop = ModelError(
                     f"{self._settings.label} read only {counted:,} tokens of a prompt of about "
                     f"{expected:,}: the server cut it. Give the server a longer window (for Ollama, "
-                    "OLLAMA_CONTEXT_LENGTH), or show fewer attributes, and run again."
+                    "OLLAMA_CONTEXT_LENGTH), or show fewer attributes. If the window is long enough, say so "
+                    "in model.context_window."
                 )
                 raise Fault("prompt_cut", response, stop=stop)
         return response
 
-    def _unanswered(
-        self, request: Request, edition: int, error: dict[str, Any], response: Response
-    ) -> Response:
+    def _unanswered(self, request: Request, error: dict[str, Any], response: Response) -> Response:
         status, text, headers = response.http_status or 0, response.text, response.headers or {}
         if status == 200:
             # Once generation has begun, a failure can only arrive in the body.
             status = code if isinstance(code := error.get("code"), int) and 400 <= code < 600 else 200
         if status == 402 or (status in (200, 400, 403, 429) and error and _NO_CREDIT.search(text)):
             raise self._final(response, error, "Add credit or raise the account's limit, and run again.")
-        if status in (400, 403) and _FILTERED.search(text):
+        # By code alone: the words of a blocked account also speak of content policy, and that must stop.
+        if (status == 400 and error.get("code") in _FILTER_CODES) or (
+            status == 403 and "flagged_input" in _table(error.get("metadata"))
+        ):
             response.finish = "content_filter"
             return response
         if status == 429:
@@ -120,8 +129,8 @@ class Interpreter:
                 retry_after=_retry_after(headers),
                 maybe_billed=response.http_status == 200 or status in (502, 504, 524),
             )
-        if status in (400, 413, 422):
-            raise self._refused(request, edition, error, response)
+        if status in (400, 413, 422) or (status == 404 and "requested parameters" in text):
+            raise self._refused(request, error, response)
         remedies = {
             401: self._key_remedy(),
             403: self._key_remedy(),
@@ -144,12 +153,13 @@ class Interpreter:
             )
         return Fault("rate_limited", response, retry_after=wait)
 
-    def _refused(self, request: Request, edition: int, error: dict[str, Any], response: Response) -> Fault:
+    def _refused(self, request: Request, error: dict[str, Any], response: Response) -> Fault:
         bodies, text = self._bodies, response.text
-        if edition != bodies.edition:
+        if request.edition != bodies.edition:
             return Fault("adapted", response)
         if response.http_status == 413 or _TOO_LONG.search(text):
-            if (window := _WINDOW.search(text)) and bodies.learn_window(int(window[1])):
+            window = _WINDOW.search(text)
+            if (window and bodies.learn_window(int(window[1]))) or bodies.leave_more_room(request):
                 return Fault("adapted", response)
             return Fault("too_long", response, stop=bodies.too_long(request, _words(response, error)))
         if chosen := [name for name in bodies.objected_to(text) if name != "max_tokens"]:
@@ -175,13 +185,22 @@ class Interpreter:
         return Fault("rejected", response, stop=stop)
 
 
+def _in_any_escaping(key: str) -> re.Pattern[bytes]:
+    forms = [
+        one if one.isalnum() else rf"(?:\\*{re.escape(one)}|(?i:(?:\\+u00|%){ord(one):02x}))" for one in key
+    ]
+    return re.compile("".join(forms).encode())
+
+
 def _read_choice(body: dict[str, Any], response: Response) -> bool:
     choices = body.get("choices")
     choice = _table(choices[0]) if isinstance(choices, list) and choices else {}
     finish, message = choice.get("finish_reason"), choice.get("message")
     if body.get("error") or choice.get("error") or finish in ("error", "abort"):
         return False
-    if not isinstance(message, dict) and finish != "content_filter":
+    # Gemini adds a reason after a colon, and leaves the message out if nothing came.
+    finish = _FINISHES.get(str(finish).partition(":")[0].lower(), "stop")
+    if not isinstance(message, dict) and finish == "stop":
         return False
     message = _table(message)
     content = message.get("content")
@@ -189,13 +208,13 @@ def _read_choice(body: dict[str, Any], response: Response) -> bool:
         content = "".join(_text(_table(block).get("text")) or "" for block in content)
     response.text = _text(content) or ""
     response.reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
-    response.finish = _FINISHES.get(finish, "stop") if isinstance(finish, str) else "stop"
+    response.finish = finish
     if refusal := _text(message.get("refusal")):
         response.text, response.finish = refusal, "refusal"
     return True
 
 
-def _parse(raw: bytes) -> Any:
+def parse_json(raw: bytes) -> Any:
     try:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:

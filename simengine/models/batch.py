@@ -1,52 +1,28 @@
-"""The OpenAI Batch API. Each step is logged first, so a killed process collects rather than resubmits."""
+"""Calls gathered into batches. A killed process collects its batches rather than submitting them again."""
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from time import monotonic
-from typing import Any, Protocol
 
-import openai
 import orjson
 
 from simengine.errors import ModelError
 from simengine.models.answers import Interpreter
+from simengine.models.batch_api import LOST, QUOTA, REFUSED, Batch, BatchApi, Collected, Ledger
 from simengine.models.bodies import Bodies
-from simengine.models.protocol import Fault, Request, Response
+from simengine.models.budget import Budget
+from simengine.models.protocol import Fault, Model, Request, Response
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 190_000_000
 MOST_SUBMISSIONS = 5
 """Of one call, in one sitting."""
 _QUIET_S = 0.3
-_POLL_S = (0.1, 60.0)
-_OVER = ("completed", "failed", "expired", "cancelled")
-_MAY_PASS = (openai.APIConnectionError, openai.InternalServerError, openai.RateLimitError)
-_QUOTA = "token_limit_exceeded"
+_LINE = b'{"custom_id":"%b","method":"POST","url":"/v1/chat/completions","body":%b}\n'
 
-
-@dataclass(eq=False)
-class Batch:
-    name: str
-    items: dict[bytes, str] = field(default_factory=dict)
-    """By key: what was sent, less the messages."""
-    file_id: str | None = None
-    batch_id: str | None = None
-
-
-class Ledger(Protocol):
-    """The log's record of batches."""
-
-    open_batches: list[Batch]
-    results: dict[bytes, tuple[str, bytes]]
-    """Collected but not yet used, by key: what was sent, and the line that came back."""
-
-    def uploaded(self, batch: Batch, reserved: dict[bytes, float]) -> Awaitable[None]: ...
-
-    def submitted(self, batch: Batch) -> Awaitable[None]: ...
-
-    def closed(self, batch: Batch, lines: dict[bytes, bytes]) -> Awaitable[None]: ...
+Gathered = dict[bytes, tuple[Request, bytes, str]]
+"""By key: the request, its line in the batch's file, and its body less the messages."""
 
 
 class BatchModel:
@@ -54,23 +30,34 @@ class BatchModel:
 
     def __init__(
         self,
-        url: str,
-        key: str | None,
+        api: BatchApi,
         bodies: Bodies,
         interpreter: Interpreter,
         ledger: Ledger,
+        budget: Budget,
         most_cost: Callable[[Request], float],
     ) -> None:
-        self._client = openai.AsyncOpenAI(base_url=url, api_key=key or "none", max_retries=4)
-        self._bodies, self._interpreter = bodies, interpreter
-        self._ledger, self._most_cost = ledger, most_cost
-        self._gathered: dict[bytes, tuple[Request, bytes, str]] = {}
+        self.direct: Model | None = None
+        """With batching switched off: where the calls go that no earlier batch has answered."""
+        self._api, self._bodies, self._interpreter = api, bodies, interpreter
+        self._ledger, self._budget, self._most_cost = ledger, budget, most_cost
+        self._gathered: Gathered = {}
         self._bytes, self._most_bytes = 0, MOST_BYTES
         self._waiters: dict[bytes, asyncio.Future[tuple[str, bytes]]] = {}
-        self._away = {key: batch for batch in ledger.open_batches for key in batch.items}
+        self._away = {key for batch in ledger.open_batches for key in batch.items}
         self._following: dict[Batch, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._error: BaseException | None = None
+
+    async def resume(self) -> None:
+        """Follow the batches of an earlier sitting, needed or not. Those that are over are collected now."""
+        for batch in self._ledger.open_batches:
+            self._budget.expect_refund()
+            self._start(batch, {})
+        for batch in self._ledger.open_batches:
+            await batch.still_running.wait()
+        if self._error:
+            raise self._error
 
     def waiting_for(self) -> str:
         return f"{len(self._following)} batches with the provider" if self._following else ""
@@ -83,8 +70,9 @@ class BatchModel:
                 waiter.set_exception(self._error)
 
     async def complete(self, request: Request) -> Response:
-        edition, start = self._bodies.edition, monotonic()
-        collected = self._ledger.results.pop(request.key, None)
+        start, collected = monotonic(), self._ledger.results.pop(request.key, None)
+        if self.direct and not collected:
+            return await self.direct.complete(request)
         sent, raw = collected or await self._await_result(request)
         line = orjson.loads(raw)
         answer, error = line.get("response") or {}, line.get("error") or {}
@@ -92,14 +80,15 @@ class BatchModel:
             "", latency_s=monotonic() - start, http_status=answer.get("status_code"), sent=sent
         )
         try:
-            if not answer:
-                response.text = f"{error.get('code')}: {error.get('message')}"
-                raise Fault("batch_unanswered", response, maybe_billed=error.get("code") == "missing")
-            return self._interpreter.read(request, edition, orjson.dumps(answer.get("body")), response)
+            if answer:
+                return self._interpreter.read(request, orjson.dumps(answer.get("body")), response)
+            response.text = f"{error.get('code')}: {error.get('message')}"
+            raise Fault("batch_unanswered", response, maybe_billed=error.get("code") == LOST)
         except Fault as fault:
-            if not fault.stop and error.get("code") != _QUOTA and request.retry >= MOST_SUBMISSIONS:
+            hopeless = request.retry >= MOST_SUBMISSIONS and error.get("code") != QUOTA
+            if not fault.stop and (hopeless or error.get("code") == REFUSED):
                 fault.stop = ModelError(
-                    f"A call failed in batch after batch ({response.text[:300]}). Run again."
+                    f'The provider did not run a batch: "{response.text[:400]}" Check [model], and run again.'
                 )
             raise
 
@@ -109,18 +98,17 @@ class BatchModel:
         for task in self._following.values():
             task.cancel()
         await asyncio.gather(*self._following.values(), return_exceptions=True)
-        await self._client.close()
+        await self._api.close()
+        if self.direct:
+            await self.direct.close()
 
     async def _await_result(self, request: Request) -> tuple[str, bytes]:
+        request.under_way = request.key in self._away
         if self._error:
             raise self._error
         waiter = self._waiters[request.key] = asyncio.get_running_loop().create_future()
-        if (batch := self._away.get(request.key)) is None:
+        if not request.under_way:
             self._gather(request)
-        else:
-            request.under_way = True
-            if batch not in self._following:
-                self._start(batch, {})
         try:
             return await waiter
         finally:
@@ -128,8 +116,7 @@ class BatchModel:
 
     def _gather(self, request: Request) -> None:
         body, sent = self._bodies.body(request)
-        line = b'{"custom_id":"%b","method":"POST","url":"/v1/chat/completions","body":%b}\n'
-        line %= (request.key.hex().encode(), body)
+        line = _LINE % (request.key.hex().encode(), body)
         if len(self._gathered) >= MOST_REQUESTS or self._bytes + len(line) > self._most_bytes:
             self._flush()
         self._gathered[request.key] = (request, line, sent)
@@ -143,115 +130,55 @@ class BatchModel:
         if gathered and not self._error:
             self._start(Batch(secrets.token_hex(8), {key: one[2] for key, one in gathered.items()}), gathered)
 
-    def _start(self, batch: Batch, gathered: dict[bytes, tuple[Request, bytes, str]]) -> None:
+    def _start(self, batch: Batch, gathered: Gathered) -> None:
         self._following[batch] = asyncio.create_task(self._see_through(batch, gathered))
 
-    async def _see_through(self, batch: Batch, gathered: dict[bytes, tuple[Request, bytes, str]]) -> None:
+    async def _see_through(self, batch: Batch, gathered: Gathered) -> None:
+        size = sum(len(line) for _, line, _ in gathered.values())
+        costs: dict[bytes, float | None] = {}
         try:
-            size = await self._submit(batch, gathered) if gathered else 0
-            lines, reason = await self._collect(batch, size)
-            await self._ledger.closed(batch, lines)
+            refusal = await self._submit(batch, gathered) if gathered else None
+            collected = refusal or await self._api.collect(batch)
+            if collected.code == QUOTA:
+                collected = await self._make_room(batch, size, collected)
+            await self._ledger.closed(batch, collected.lines)
+            unanswered = {"cost_usd": None if collected.code == LOST else 0.0}
+            costs = {key: collected.lines.get(key, unanswered)["cost_usd"] for key in batch.items}
+            self._hand_out(batch, collected)
         except Exception as error:
-            self.halt(self._explained(error))
-            return
+            self.halt(self._api.explained(error))
         finally:
             del self._following[batch]
-        for key, sent in batch.items.items():
-            self._away.pop(key, None)
-            result = sent, lines.get(key) or orjson.dumps({"error": reason})
-            if key in self._waiters and not self._waiters[key].done():
-                self._waiters[key].set_result(result)
-            elif key in lines:
-                self._ledger.results[key] = result
+            if not size:
+                self._budget.refund(costs)
+            batch.still_running.set()
 
-    async def _submit(self, batch: Batch, gathered: dict[bytes, tuple[Request, bytes, str]]) -> int:
-        content = b"".join(line for _, line, _ in gathered.values())
-        batch.file_id = (
-            await self._client.files.create(file=(f"{batch.name}.jsonl", content), purpose="batch")
-        ).id
-        await self._ledger.uploaded(batch, {key: self._most_cost(one[0]) for key, one in gathered.items()})
+    async def _submit(self, batch: Batch, gathered: Gathered) -> Collected | None:
+        reserved = {key: self._most_cost(request) for key, (request, _, _) in gathered.items()}
+        await self._api.upload(batch, b"".join(line for _, line, _ in gathered.values()), reserved)
         for request, _, _ in gathered.values():
             request.under_way = True
         gathered.clear()
-        try:
-            # Sent once only: if the answer is lost, the batch may exist all the same.
-            created = await self._client.with_options(max_retries=0).batches.create(
-                input_file_id=batch.file_id,
-                endpoint="/v1/chat/completions",
-                completion_window="24h",
-                metadata={"simengine": batch.name},
-            )
-        except _MAY_PASS:
-            await asyncio.sleep(1)
-            return len(content)
-        batch.batch_id = created.id
-        await self._ledger.submitted(batch)
-        return len(content)
+        return await self._api.create(batch)
 
-    async def _collect(self, batch: Batch, size: int) -> tuple[dict[bytes, bytes], dict[str, str]]:
-        """The lines that came back, by key, and why any others did not."""
-        if batch.batch_id is None:
-            async for listed in self._client.batches.list(limit=100):
-                if listed.input_file_id == batch.file_id:
-                    batch.batch_id = listed.id
-                    break
-            else:
-                return {}, {"code": "not_submitted", "message": "the provider never took the batch"}
-            await self._ledger.submitted(batch)
-        state = await self._until_over(batch.batch_id)
-        lines = {}
-        for file_id in filter(None, (state.error_file_id, state.output_file_id)):
-            for line in (await self._client.files.content(file_id)).content.splitlines():
-                if (key := _key_of(line)) in batch.items:
-                    lines[key] = self._interpreter.redact(line)
-        if state.status != "failed":
-            return lines, {
-                "code": "missing" if state.status == "completed" else state.status,
-                "message": "no result",
-            }
-        problem = state.errors.data[0] if state.errors and state.errors.data else None
-        code, message = (problem.code, problem.message) if problem else (None, "no reason given")
-        if code != _QUOTA or (len(batch.items) == 1 and len(self._following) == 1):
-            await self._ledger.closed(batch, lines)
-            raise ModelError(
-                f'The provider failed batch {batch.batch_id}: "{message}" Check [model], and run again.'
-            )
-        await self._make_room(batch, size)
-        return lines, {"code": _QUOTA, "message": str(message)}
+    def _hand_out(self, batch: Batch, collected: Collected) -> None:
+        unanswered = {"error": {"code": collected.code, "message": collected.message}}
+        for key, sent in batch.items.items():
+            self._away.discard(key)
+            line = collected.lines.get(key, unanswered)
+            if key in self._waiters and not self._waiters[key].done():
+                self._waiters[key].set_result((sent, orjson.dumps(line)))
+            elif (line.get("response") or {}).get("status_code") == 200:
+                self._ledger.results[key] = sent, orjson.dumps(line)
 
-    async def _make_room(self, batch: Batch, size: int) -> None:
+    async def _make_room(self, batch: Batch, size: int, collected: Collected) -> Collected:
         """Too many tokens are queued: wait for the batches ahead, or else send less at a time."""
+        batch.still_running.set()
         order = list(self._following)
         if ahead := [self._following[other] for other in order[: order.index(batch)]]:
             await asyncio.wait(ahead)
+        elif len(batch.items) == 1:
+            return collected._replace(code=REFUSED)
         elif size:
             self._most_bytes = min(self._most_bytes, size // 2 + 1)
-
-    async def _until_over(self, batch_id: str) -> Any:
-        pause, longest = _POLL_S
-        failures = 0
-        while True:
-            try:
-                state, failures = await self._client.batches.retrieve(batch_id), 0
-                if state.status in _OVER:
-                    return state
-            except _MAY_PASS:
-                if (failures := failures + 1) >= 10:
-                    raise
-            await asyncio.sleep(pause := min(pause * 1.3, longest))
-
-    def _explained(self, error: Exception) -> Exception:
-        if not isinstance(error, openai.OpenAIError):
-            return error
-        words = self._interpreter.redact(str(error).encode()).decode()
-        return ModelError(
-            f'The Batch API answered: "{words[:400]}" Check the key, and that the endpoint has this API. '
-            "Batches already submitted are collected when you run again."
-        )
-
-
-def _key_of(line: bytes) -> bytes:
-    try:
-        return bytes.fromhex(orjson.loads(line)["custom_id"])
-    except (ValueError, KeyError, TypeError):
-        return b""
+        return collected

@@ -30,7 +30,9 @@ ROOM_TO_THINK = 4096
 _USUAL_OUTPUT_LIMIT = 16_000
 _LEAST_ROOM = 64
 _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
-_ABOUT_THE_SCHEMA = re.compile(r"schema|response.format|grammar|json_object|m(in|ax)Items", re.I)
+_ABOUT_THE_SCHEMA = re.compile(
+    r"schema|response.format|grammar|json_object|m(in|ax)Items|requested parameters", re.I
+)
 _SHORTEN = "Show fewer attributes, sample with params.candidates, or use a model with a longer window."
 
 
@@ -45,10 +47,11 @@ class Bodies:
         self._settings, self._api, self._notice = settings, api, notice
         sampling = settings.sampling
         self._chosen = sampling.pop("extra", {}) | sampling
-        limits = [self._chosen.pop(field) for field in _TOKEN_FIELDS if field in self._chosen]
-        self._chosen_limit: int | None = limits[0] if limits else None
+        self._chosen_limit: int | None = self._chosen.pop("max_tokens", None)
         thinks = THINKS.search(settings.name) or settings.reasoning_effort
         self._thinking = ROOM_TO_THINK if thinks and settings.reasoning_effort != "none" else 0
+        self._caution = 1.05
+        """How far above our estimate the server's count of a prompt may be."""
         self._most_output: int | None = None
         self._breakpoints = api == "openai" and bool(CACHES_AT_BREAKPOINTS.match(settings.name))
         self._tried_fields = {self.dialect.token_field}
@@ -65,7 +68,7 @@ class Bodies:
         if self.window is None or request.prompt.size + limit < self.window:
             return limit
         tokens = estimate_tokens(request.prompt, self.dialect.per_digit)
-        room = self.window - round(tokens * 1.05)
+        room = self.window - round(tokens * self._caution)
         if room < (self._chosen_limit or min(limit, _LEAST_ROOM)):
             raise self.too_long(request, f"about {tokens:,} tokens, and the window is {self.window:,}")
         return min(limit, room)
@@ -99,6 +102,21 @@ class Bodies:
         if self.window is not None and self.window <= window:
             return False
         self.window = window
+        self.edition += 1
+        return True
+
+    def leave_more_room(self, request: Request) -> bool:
+        """After an overflow that our own limit on output may have caused."""
+        if (
+            self.window is None
+            or self._chosen_limit
+            or request.token_limit <= _LEAST_ROOM
+            or self._caution > 2
+        ):
+            return False
+        if request.prompt.size + request.token_limit < self.window:
+            return False
+        self._caution *= 1.15
         self.edition += 1
         return True
 

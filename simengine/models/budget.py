@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
 
 from simengine.errors import ModelError
 from simengine.models.prices import Tariff
@@ -16,16 +17,24 @@ Save = Callable[[float, float], Awaitable[None]]
 """Commits the most that can have been spent, and the part of it that went on calls of unknown fate."""
 
 
+class Prepaid(NamedTuple):
+    """A call that an earlier sitting put in a batch."""
+
+    reserved: float
+    held: float
+    """The same until its result is in, and then its real cost."""
+
+
 class Budget:
     def __init__(
-        self, cap: float | None, logged: float, unlogged: float, prepaid: dict[bytes, float], save: Save
+        self, cap: float | None, logged: float, unlogged: float, prepaid: dict[bytes, Prepaid], save: Save
     ) -> None:
-        """`prepaid` is what is set aside, by key, for calls in batches that are still with the provider."""
         self._cap, self._save = cap, save
         self._spent, self._unlogged = logged + unlogged, unlogged
         self._prepaid = prepaid
-        self._held, self._holders = sum(prepaid.values()), 0
+        self._held, self._holders = sum(call.held for call in prepaid.values()), 0
         self._ceiling = 0.0
+        self._inherited = bool(prepaid)
         self._saved: asyncio.Future[None] | None = None
         self._queue: deque[tuple[asyncio.Future[None], float]] = deque()
         self._error: BaseException | None = None
@@ -34,7 +43,7 @@ class Budget:
         """Set aside `most`, or what was set aside earlier for this key. Returns the amount."""
         if key in self._prepaid:
             self._holders += 1
-            return self._prepaid.pop(key)
+            return self._prepaid.pop(key).held
         turn = asyncio.get_running_loop().create_future()
         self._queue.append((turn, most))
         self._grant()
@@ -45,7 +54,7 @@ class Budget:
                 self._ceiling = max(
                     min(self._spent + self._held + block, self._cap), self._spent + self._held
                 )
-                self._saved = asyncio.ensure_future(self._save(self._ceiling, self._unlogged))
+                self._saved = asyncio.ensure_future(self._commit(self._ceiling))
             if self._saved:
                 await self._saved
         return most
@@ -58,14 +67,36 @@ class Budget:
         self._unlogged += reserved if cost is None else 0
         self._grant()
 
+    def expect_refund(self) -> None:
+        """A batch of an earlier sitting is being followed. Until `refund`, calls that do not fit wait."""
+        self._holders += 1
+
+    def refund(self, costs: Mapping[bytes, float | None]) -> None:
+        """What that batch's calls really cost. Those that a turn has asked for are settled as usual."""
+        for key in costs.keys() & self._prepaid.keys():
+            call, cost = self._prepaid.pop(key), costs[key]
+            self._held += (cost or 0) - call.held
+            if cost:
+                self._prepaid[key] = Prepaid(call.reserved, cost)
+            elif cost is None:
+                self._spent += call.held
+                self._unlogged += call.held
+        self._holders -= 1
+        self._grant()
+
     def halt(self, error: BaseException) -> None:
         self._error = self._error or error
         self._grant()
 
     async def close(self) -> None:
         """Give back what was set aside and not used."""
-        if self._spent or self._held or self._ceiling:
-            await self._save(self._spent + max(self._held, 0), self._unlogged)
+        if self._spent or self._held or self._ceiling or self._inherited:
+            await self._commit(self._spent + max(self._held, 0))
+
+    def _commit(self, ceiling: float) -> Awaitable[None]:
+        # The next sitting takes each prepaid call off the ceiling at what was first set aside for it.
+        refunded = sum(call.reserved - call.held for call in self._prepaid.values())
+        return self._save(ceiling + refunded, self._unlogged)
 
     def _grant(self) -> None:
         while self._queue:
@@ -101,11 +132,22 @@ def most_cost(tariff: Tariff, request: Request) -> float:
 
 
 class Metered:
-    def __init__(self, model: Model, budget: Budget, tariff: Tariff) -> None:
+    def __init__(self, model: Model, budget: Budget, tariff: Tariff, *, first_alone: bool) -> None:
         self._model, self._budget, self._tariff = model, budget, tariff
         self._stretch = 1.0
+        self._first = asyncio.Lock() if first_alone else None
 
     async def complete(self, request: Request) -> Response:
+        # The first reply shows whether the endpoint keeps to the limit on output, so the rest wait for it.
+        if first := self._first:
+            async with first:
+                if self._first:
+                    response = await self._metered(request)
+                    self._first = None
+                    return response
+        return await self._metered(request)
+
+    async def _metered(self, request: Request) -> Response:
         most = most_cost(self._tariff, request)
         reserved = await self._budget.reserve(request.key, most * self._stretch)
         try:
@@ -119,8 +161,13 @@ class Metered:
             if not request.under_way:
                 self._budget.settle(reserved, 0)
             raise
-        if response.cost_usd and response.cost_usd > most * self._stretch:
-            self._stretch = response.cost_usd / most  # The endpoint bills for more than it was asked.
+        if (
+            response.cost_usd
+            and most
+            and (response.cost_usd > most or (response.output_tokens or 0) > request.token_limit)
+        ):
+            # Some endpoints bill reasoning beyond the limit. Then no bound is sure, so leave a wide margin.
+            self._stretch = max(self._stretch, 4 * response.cost_usd / most)
         self._budget.settle(reserved, response.cost_usd)
         return response
 

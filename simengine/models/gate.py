@@ -5,7 +5,7 @@ from collections import deque
 from contextlib import suppress
 from time import monotonic
 
-from simengine.errors import ModelError
+from simengine.errors import ModelError, RunError
 from simengine.models.pace import Pace
 from simengine.models.protocol import Fault, Model, Request, Response
 from simengine.models.width import Width
@@ -70,6 +70,8 @@ class Gate:
             return response
         except Fault as fault:
             self._note_fault(fault, sent_at, sent_in_round)
+            raise
+        except RunError:
             raise
         except Exception as error:
             self._error = self._error or error

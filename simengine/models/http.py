@@ -29,7 +29,12 @@ class HttpModel:
 
     async def complete(self, request: Request) -> Response:
         session = self._session or self._open()
-        edition = self._bodies.edition
+        if (
+            request.edition != self._bodies.edition
+        ):  # The endpoint taught us something while this call queued.
+            request.under_way = False
+            request.token_limit = min(request.token_limit, self._bodies.token_limit(request))
+            request.edition, request.under_way = self._bodies.edition, True
         data, sent = self._bodies.body(request)
         # The deadline covers the whole try: keep-alive padding would reset a read time-out for ever.
         deadline = self._timeout_s or (_PATIENCE_S + _SECONDS_PER_TOKEN * request.token_limit) * min(
@@ -47,7 +52,7 @@ class HttpModel:
         response = Response(
             "", latency_s=monotonic() - start, http_status=reply.status, sent=sent, headers=reply.headers
         )
-        return self._interpreter.read(request, edition, raw, response)
+        return self._interpreter.read(request, raw, response)
 
     async def close(self) -> None:
         if self._session:

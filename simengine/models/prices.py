@@ -1,5 +1,8 @@
 """What a model's tokens cost, and how long its window is: from the study, else from genai-prices."""
 
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -32,42 +35,43 @@ class Tariff(NamedTuple):
 
 def look_up(settings: ModelSettings) -> tuple[Tariff | None, int | None]:
     """The tariff and the window of a model at an endpoint, each where it is known."""
-    tiers, window = _listed(settings) if _may_be_listed(settings) else ((), None)
-    tiers = ((0, settings.price),) if settings.price else tiers
+    listing = _listing(settings)
+    tiers: tuple[tuple[int, Price], ...] = ()
+    if settings.price:
+        tiers = ((0, settings.price),)
+    elif listing and "service_tier" not in settings.extra:
+        tiers = _dearest_tiers(listing)
     tariff = Tariff(tiers, _BATCH_DISCOUNT if settings.batch else 1.0) if tiers else None
-    return tariff, settings.context_window or window
+    return tariff, settings.context_window or (listing.context_window if listing else None)
 
 
-def _may_be_listed(settings: ModelSettings) -> bool:
-    """On this machine, only a proxy for a hosted model has a list price. Loading the list takes a while."""
-    proxied = settings.name.startswith(("gpt-", "o1", "o3", "o4", "claude-", "gemini-"))
-    hosted = proxied and not settings.name.startswith("gpt-oss")
-    return hosted or not is_this_machine(urlsplit(settings.endpoint).hostname or "")
-
-
-def _listed(settings: ModelSettings) -> tuple[tuple[tuple[int, Price], ...], int | None]:
+def _listing(settings: ModelSettings) -> Any:
+    """At an unknown address, only a model that cannot be self-hosted is taken to have its maker's price."""
+    proxied = re.match(r"gpt-(?!oss)|o\d|claude-|gemini-", settings.name)
+    if not proxied and is_this_machine(urlsplit(settings.endpoint).hostname or ""):
+        return None
     from genai_prices import Usage, calc_price
 
-    for url in (settings.endpoint, None):
-        try:
-            found = calc_price(Usage(input_tokens=1), settings.name, provider_api_url=url)
-        except LookupError:
-            continue
-        names = {
-            "input": "input",
-            "output": "output",
-            "cached_input": "cache_read",
-            "cache_write": "cache_write",
-        }
-        rates = {name: getattr(found.model_price, f"{listed}_mtok", None) for name, listed in names.items()}
-        if rates["input"] is None or rates["output"] is None:
-            return (), found.model.context_window
-        starts = {0} | {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
-        tiers = [
-            (start, Price(**{name: _at(rate, start) for name, rate in rates.items()})) for start in starts
-        ]
-        return tuple(sorted(tiers, key=lambda tier: -tier[0])), found.model.context_window
-    return (), None
+    for url in (settings.endpoint, None) if proxied else (settings.endpoint,):
+        with suppress(LookupError):
+            return calc_price(Usage(input_tokens=1), settings.name, provider_api_url=url).model
+    return None
+
+
+def _dearest_tiers(listing: Any) -> tuple[tuple[int, Price], ...]:
+    """Some prices change with the hour. A budget must hold at the dearest of the coming week."""
+    now = datetime.now(UTC)
+    prices = [listing.get_prices(now + timedelta(hours=hours)) for hours in range(7 * 24)]
+    names = {"input": "input", "output": "output", "cached_input": "cache_read", "cache_write": "cache_write"}
+    dearest = max(prices, key=lambda price: _at(getattr(price, "output_mtok", None), 0) or 0)
+    rates = {name: getattr(dearest, f"{listed}_mtok", None) for name, listed in names.items()}
+    if rates["input"] is None or rates["output"] is None:
+        return ()
+    starts = {0} | {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
+    return tuple(
+        (start, Price(**{name: _at(rate, start) for name, rate in rates.items()}))
+        for start in sorted(starts, reverse=True)
+    )
 
 
 def _at(rate: Any, start: int) -> Any:

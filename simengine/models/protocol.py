@@ -49,6 +49,8 @@ class Request:
     retry: int = 0
     under_way: bool = False
     """This try has left the gate, and may be billed."""
+    edition: int = 0
+    """Which of the endpoint's adaptations this try was made under."""
     token_limit: int = 0
     """The limit on output that this try is sent with."""
 

@@ -1,10 +1,9 @@
 """Trying again after what may pass. Every try is logged, and none of them ever settles a turn."""
 
-from collections.abc import Callable
-
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
 from simengine.errors import RunError
+from simengine.models.bodies import Bodies
 from simengine.models.gate import Gate
 from simengine.models.protocol import Fault, Model, Request, Response
 
@@ -15,8 +14,8 @@ _BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
 
 
 class Retrying:
-    def __init__(self, model: Model, gate: Gate, token_limit: Callable[[Request], int]) -> None:
-        self._model, self._gate, self._token_limit = model, gate, token_limit
+    def __init__(self, model: Model, gate: Gate, bodies: Bodies) -> None:
+        self._model, self._gate, self._bodies = model, gate, bodies
 
     async def complete(self, request: Request) -> Response:
         try:
@@ -51,7 +50,8 @@ class Retrying:
         raise RunError(f"one call failed {MOST_TRIES} times while others passed ({fault.status}). Run again.")
 
     async def _try(self, request: Request) -> Response:
-        request.token_limit, request.under_way = self._token_limit(request), False
+        request.token_limit, request.under_way = self._bodies.token_limit(request), False
+        request.edition = self._bodies.edition
         try:
             return await self._model.complete(request)
         except Fault as fault:

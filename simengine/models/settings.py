@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
+import orjson
 from pydantic import Field, ValidationInfo, field_validator
 
 from simengine.errors import StudyError
@@ -58,7 +59,7 @@ class ModelSettings(Settings):
     @classmethod
     def _file_beside_the_study(cls, name: str, info: ValidationInfo) -> str:
         if ".py" in name or name.endswith(".gguf"):
-            file = (info.context or {}).get("folder", Path()) / Path(name).expanduser()
+            file = (info.context or {}).get("folder", Path()) / os.path.expanduser(name)
             if Path(str(file).partition(".py:")[0].removesuffix(".py") + ".py").exists() or file.exists():
                 return str(file)
         return name
@@ -83,6 +84,15 @@ class ModelSettings(Settings):
     def _leaves_the_call_to_us(cls, extra: dict[str, Any]) -> dict[str, Any]:
         if taken := extra.keys() & {"messages", "model", "stream", "n", "api_key"}:
             raise StudyError(f"model.extra cannot set '{min(taken)}', which simengine manages. Remove it.")
+        if own := extra.keys() & {"temperature", "top_p", "max_tokens", "max_completion_tokens"}:
+            key = min(own).replace("_completion", "")
+            raise StudyError(f"model.extra cannot set '{min(own)}'. Set model.{key}.")
+        if not isinstance(extra.get("provider", {}), dict):
+            raise ValueError("provider must be a table")
+        try:
+            orjson.dumps(extra)
+        except TypeError as error:
+            raise ValueError(f"it cannot be sent as JSON ({error})") from None
         return extra
 
     def with_default_url(self, openai_base_url: str | None) -> Self:

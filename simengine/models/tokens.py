@@ -14,7 +14,6 @@ _WEIGHTS = {
     b".": (string.punctuation, 0.79),
     b"0": (string.digits, 0.0),
 }
-_OTHER_BYTE = 0.5
 _CLASSES = bytes(
     next((name[0] for name, (members, _) in _WEIGHTS.items() if chr(byte) in members), ord("?"))
     for byte in range(256)
@@ -24,6 +23,8 @@ _JSON_AROUND_MESSAGES = 8
 
 ONE_TOKEN_A_DIGIT = 1.33
 DIGITS_IN_GROUPS = 0.75
+_OTHER_BYTE = {ONE_TOKEN_A_DIGIT: 0.5, DIGITS_IN_GROUPS: 0.13}
+"""Large vocabularies, which group digits, also have whole words in other scripts."""
 
 
 def estimate_tokens(prompt: Prompt, per_digit: float = ONE_TOKEN_A_DIGIT) -> int:
@@ -39,5 +40,5 @@ def part_tokens(part: Part, per_digit: float) -> float:
 def _weigh(text: bytes, per_digit: float) -> float:
     classes = text.translate(_CLASSES)
     tokens = sum([classes.count(name) * weight for name, (_, weight) in _WEIGHTS.items() if weight])
-    tokens += classes.count(b"0") * per_digit + classes.count(b"?") * _OTHER_BYTE
+    tokens += classes.count(b"0") * per_digit + classes.count(b"?") * _OTHER_BYTE[per_digit]
     return tokens - text.count(b"\\n") * _ESCAPED_NEWLINE

@@ -11,6 +11,7 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run
 from simengine.log.replies import logged_samples, sample_of
+from simengine.log.spending import read_spending
 from simengine.models.width import WIDEST
 from simengine.observer import Observer
 from simengine.study.design import Design, resolve
@@ -89,10 +90,13 @@ def estimate(
 async def forecast(design: Design, database: Database | None) -> Estimate:
     runs = still_to_play(design, standing(design, Reader(database)) if database else {})
     logged = logged_samples(database) if database else frozenset()
+    in_batches = bool(database and read_spending(database, {}).pending)
     # Replicates with nothing in the log cost alike, so one is rehearsed for them all.
     firsts: dict[tuple[str, str], Run] = {}
     stand_ins = {
-        run.run_id: run if sample_of(run) in logged else firsts.setdefault((run.condition.id, run.world), run)
+        run.run_id: run
+        if in_batches or sample_of(run) in logged
+        else firsts.setdefault((run.condition.id, run.world), run)
         for run in runs
     }
     rehearsed = {run.run_id: run for run in stand_ins.values()}

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from simengine.digests import digest
 from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.records import Run
-from simengine.log.spending import BatchLedger, Reserves, read_spending
+from simengine.log.spending import BatchLedger, PendingCall, Reserves, read_spending
 from simengine.log.writer import Writer
 from simengine.models.answers import Interpreter
 from simengine.models.budget import Budget, Metered, most_cost
@@ -21,6 +22,9 @@ from simengine.models.settings import ModelSettings
 from simengine.models.width import WIDEST
 from simengine.study.design import Design
 from simengine.study.models import ModelChoice
+
+if TYPE_CHECKING:
+    from simengine.models.batch import BatchModel
 
 _WIDTH_OF_SCRIPTS = 256
 _WIDTH_OF_BATCHES = 100_000
@@ -49,10 +53,11 @@ class Lanes:
         choices = list(dict.fromkeys(design.models.values()))
         self._spending = read_spending(database, {one.identity: one.tariff for one in choices if one.tariff})
         logged, unlogged, pending = self._spending
-        prepaid = {call.key: call.reserved for call in pending}
+        prepaid = {call.key: call.prepaid for call in pending}
         self._budget = Budget(design.budget_usd, logged, unlogged, prepaid, Reserves(database, writer).save)
         self._lanes: dict[ModelChoice, Lane] = {}
         self._models: dict[ModelChoice, Model] = {}
+        self._batches: dict[ModelChoice, BatchModel] = {}
         self._stoppable: list[tuple[str, _Stoppable]] = []
         for choice in choices:
             if choice not in self._lanes:
@@ -63,10 +68,14 @@ class Lanes:
         return self._lanes[self._design.models[run.condition.id]]
 
     def model(self, run: Run) -> Model:
-        choice = self._design.models[run.condition.id]
-        if choice not in self._models:
-            self._models[choice] = self._stack(choice, self._lanes[choice].gate)
-        return self._models[choice]
+        return self._model(self._design.models[run.condition.id])
+
+    async def resume_batches(self) -> None:
+        """Providers delete results, so every open batch is looked at, whether or not a run still needs it."""
+        for choice in self._lanes:
+            if choice.settings.batch and any(call.result is None for call in self._pending(choice)):
+                self._model(choice)
+                await self._batches[choice].resume()
 
     def waiting(self) -> dict[str, str]:
         return {label: reason for label, part in self._stoppable if (reason := part.waiting_for())}
@@ -81,6 +90,11 @@ class Lanes:
             await model.close()
         await self._budget.close()
 
+    def _model(self, choice: ModelChoice) -> Model:
+        if choice not in self._models:
+            self._models[choice] = self._stack(choice, self._lanes[choice].gate)
+        return self._models[choice]
+
     def _lane(self, choices: list[ModelChoice]) -> Lane:
         """Where conditions that share a model set different limits, the lowest holds."""
         first = choices[0]
@@ -88,13 +102,10 @@ class Lanes:
             min(filter(None, (getattr(one.settings, name) for one in choices)), default=None)
             for name in ("rpm", "tpm", "concurrency")
         )
-        concurrency = concurrency or (
-            _WIDTH_OF_SCRIPTS
-            if first.script
-            else embedded_slots(first.settings, cores())
-            if first.weights
-            else None
-        )
+        if first.weights:
+            concurrency = concurrency or embedded_slots(first.settings, cores())
+        elif first.script:
+            concurrency = concurrency or _WIDTH_OF_SCRIPTS
         gate = Gate(first.name, rpm, tpm, concurrency)
         self._stoppable.append((first.name, gate))
         if first.settings.batch:
@@ -109,27 +120,43 @@ class Lanes:
         else:
             model = self._endpoint(choice, gate)
         if choice.tariff:
-            model = Metered(model, self._budget, choice.tariff)
-        return Retrying(model, gate, choice.bodies.token_limit)
+            model = Metered(model, self._budget, choice.tariff, first_alone=not choice.settings.batch)
+        return Retrying(model, gate, choice.bodies)
+
+    def _pending(self, choice: ModelChoice) -> list[PendingCall]:
+        sender = _sender(choice)
+        return [call for call in self._spending.pending if call.sender == sender]
 
     def _endpoint(self, choice: ModelChoice, gate: Gate) -> Model:
         settings, key, tariff = choice.settings, choice.key(), choice.tariff
-        pending = [call for call in self._spending.pending if call.identity == choice.identity]
+        pending = self._pending(choice)
         if not settings.batch:
-            if away := sum(call.result is None for call in pending):
+            if any(call.result is None for call in pending):
                 raise StudyError(
-                    f"{away:,} calls to {choice.name} are in a batch that is paid for. "
+                    f"{len(pending):,} calls to {choice.name} are in a batch that is paid for. "
                     "Run with --set model.batch=true to collect it first."
                 )
-            return Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
+            if not pending:
+                return Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
         from simengine.models.batch import BatchModel
+        from simengine.models.batch_api import BatchApi
 
-        ledger = BatchLedger(self._writer, choice.identity, pending)
+        ledger = BatchLedger(self._writer, _sender(choice), pending)
         interpreter = Interpreter(settings, choice.bodies, tariff, key)
         bound = partial(most_cost, tariff) if tariff else lambda request: 0.0
-        batches = BatchModel(settings.endpoint, key, choice.bodies, interpreter, ledger, bound)
+        api = BatchApi(settings.endpoint, key, interpreter, ledger)
+        batches = self._batches[choice] = BatchModel(
+            api, choice.bodies, interpreter, ledger, self._budget, bound
+        )
         self._stoppable.append((choice.name, batches))
+        if not settings.batch:
+            batches.direct = Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
         return batches
+
+
+def _sender(choice: ModelChoice) -> str:
+    """Whose a batch is. Calls under other sampling settings have other keys, and batches of their own."""
+    return f"{choice.identity} {digest(choice.settings.sampling)}"
 
 
 def embedded_slots(settings: ModelSettings, cores: int) -> int:

@@ -1,13 +1,39 @@
-"""Running a coroutine to its end from plain code, in a script or in a notebook."""
+"""Running a coroutine to its end from plain code, in a script or in a notebook, and stopping it."""
 
 import asyncio
+import signal
 import sys
-from collections.abc import Coroutine
+import threading
+import time
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_TIME_TO_WIND_DOWN_S = 3.0
+
+
+class _Interrupt:
+    """Ctrl-C raises at once, as in any program, except while calls are in flight: those are wound down."""
+
+    def __init__(self) -> None:
+        self.task: asyncio.Task[Any] | None = None
+        self.first_at: float | None = None
+
+    def __call__(self, *signal: object) -> None:
+        if self.first_at is None:
+            self.first_at = time.monotonic()
+            if self.task:
+                self.task.get_loop().call_soon_threadsafe(self.task.cancel)
+                return
+        elif time.monotonic() - self.first_at < _TIME_TO_WIND_DOWN_S:
+            return
+        raise KeyboardInterrupt
+
+
+_interrupt: ContextVar[_Interrupt | None] = ContextVar("interrupt", default=None)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -16,8 +42,41 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         running = asyncio.get_running_loop()
     if running:
         return _beside_the_running_loop(work)
-    with asyncio.Runner(loop_factory=_new_loop) as runner:
-        return runner.run(work)
+    with _handling_ctrl_c(), asyncio.Runner(loop_factory=_new_loop) as runner:
+        return runner.get_loop().run_until_complete(work)
+
+
+@contextmanager
+def stopping_gently() -> Iterator[None]:
+    """In this block Ctrl-C cancels the current task, so that no reply is dropped halfway to the log."""
+    interrupt = _interrupt.get() or _Interrupt()
+    interrupt.task = asyncio.current_task()
+    try:
+        yield
+    finally:
+        interrupt.task = None
+
+
+@contextmanager
+def _handling_ctrl_c() -> Iterator[None]:
+    main = threading.current_thread() is threading.main_thread()
+    if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    interrupt = _Interrupt()
+    token = _interrupt.set(interrupt)
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except (asyncio.CancelledError, RuntimeError):
+        # DuckDB turns a Ctrl-C that comes during a query into a RuntimeError.
+        if interrupt.first_at is None:
+            raise
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        _interrupt.reset(token)
+    if interrupt.first_at is not None:
+        raise KeyboardInterrupt
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

@@ -1,7 +1,12 @@
 """From a `[model]` table to a model with an identity, a price and a window."""
 
+import dis
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from inspect import getclosurevars
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from simengine.digests import digest
@@ -85,7 +90,26 @@ def choose_model(
 
 
 def _code_digest(found: Found) -> str:
-    """Editing a scripted model makes it another model. The line tells apart functions of one name."""
+    """Editing a scripted model makes it another model, and so does making it with other values."""
     source = found.source or {}
-    line = getattr(getattr(found.value, "__code__", None), "co_firstlineno", None) if source else None
-    return digest([source.get("text"), source.get("neighbours"), line])
+    return digest([source.get("text"), source.get("neighbours"), _made_with(found.value) if source else None])
+
+
+def _made_with(script: Any) -> list[Any]:
+    """A function's line, and the constants that it closes over. What it changes as it runs is left out."""
+    if isinstance(script, partial):
+        return [_made_with(script.func), _constants([*script.args, *script.keywords.items()])]
+    if not isinstance(script, FunctionType):
+        return []
+    code = script.__code__
+    assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+    cells = getclosurevars(script).nonlocals
+    fixed = [*(script.__defaults__ or ()), *(value for name, value in cells.items() if name not in assigned)]
+    return [code.co_firstlineno, _constants(fixed)]
+
+
+def _constants(values: Iterable[Any]) -> list[Any]:
+    plain = (str, int, float, tuple, type(None))
+    return [
+        _constants(one) if isinstance(one, tuple) else repr(one) for one in values if isinstance(one, plain)
+    ]

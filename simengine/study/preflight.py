@@ -3,7 +3,7 @@
 from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
-from simengine.log.records import Run
+from simengine.log.records import Ending, Run
 from simengine.observer import Observer
 from simengine.study.design import Design
 from simengine.study.enrol import standing, still_to_play
@@ -15,7 +15,14 @@ ASK_ABOVE_USD = 5.0
 
 
 async def preflight(design: Design, database: Database, observer: Observer, *, yes: bool) -> None:
-    runs = still_to_play(design, standing(design, Reader(database)))
+    reader = Reader(database)
+    endings = standing(design, reader)
+    runs = still_to_play(design, endings)
+    _check_shared_ids(design, reader, observer)
+    unfinished = [run for run in runs if endings.get(run.run_id, Ending()).status == "incomplete"]
+    for model in dict.fromkeys(design.models[run.condition.id] for run in unfinished):
+        if model.kind == "endpoint":
+            model.key()
     _check_moved_endpoints(design, runs, database, observer, yes)
     may_ask = design.budget_usd is None and not yes
     if not await _needs_a_closer_look(design, runs, may_ask):
@@ -47,6 +54,22 @@ async def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -
     demands = await Rehearsal(design, None).play(largest)
     most = sum(demands[run.run_id].most_usd * len(groups[run.condition.id]) for run in largest)
     return (may_ask and most > ASK_ABOVE_USD / 2) or any(one.problem or one.tight for one in demands.values())
+
+
+def _check_shared_ids(design: Design, reader: Reader, observer: Observer) -> None:
+    """An id that is left in place while the name changes would pass one model's replies off as another's."""
+    logged = {run.condition.model["identity"]: run.condition.model["name"] for run in reader.runs()}
+    for model in dict.fromkeys(design.models.values()):
+        name = logged.get(model.identity, model.name)
+        facts = f"Under model.id '{model.identity}' the log holds replies from {name}, not {model.name}."
+        if (
+            model.settings.id
+            and name != model.name
+            and not observer.confirm(f"{facts} Is it the same model?")
+        ):
+            raise StudyError(
+                f"{facts} Give it an id of its own. If it is the same model, confirm that at a terminal."
+            )
 
 
 def _check_moved_endpoints(

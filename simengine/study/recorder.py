@@ -29,7 +29,6 @@ class Recorder:
         if self._served is not None and response.served:
             expected = self._served.setdefault(identity, response.served)
             if response.served != expected:
-                response.finish = "error"
                 self.record(request, response, "other_model", None)
                 raise ModelError(
                     f"The log has replies from {expected}, but {response.served} now answers. To keep "

@@ -13,6 +13,7 @@ from simengine.engine.view import View
 from simengine.log.database import Database
 from simengine.log.records import Ending, Run
 from simengine.log.replies import load_replies, sample_of
+from simengine.log.spending import read_spending
 from simengine.models.caller import Caller, Replies
 from simengine.models.example import example
 from simengine.models.protocol import Request, Response
@@ -54,6 +55,7 @@ class Rehearsal:
     def __init__(self, design: Design, database: Database | None) -> None:
         self.tally = Tally()
         self._design, self._database = design, database
+        self._paid = {call.key for call in read_spending(database, {}).pending} if database else set()
         self._demands: dict[str, Demand] = {}
         self._held: tuple[int, Replies] = (-1, {})
 
@@ -71,9 +73,10 @@ class Rehearsal:
 
     async def caller(self, run: Run) -> Caller:
         if (sample := sample_of(run)) != self._held[0]:
-            self._held = sample, load_replies(self._database, sample) if self._database else {}
+            pinned = self._design.models[run.condition.id].settings.id is not None
+            self._held = sample, load_replies(self._database, sample, pinned) if self._database else {}
         demand = self._demands[run.run_id] = Demand()
-        line = _Understudy(self._design.models[run.condition.id], demand)
+        line = _Understudy(self._design.models[run.condition.id], demand, self._paid)
         return Caller(key_stem(run), run.condition.repairs, self._held[1], line)
 
     async def channel(self, run: Run) -> Channel:
@@ -85,15 +88,15 @@ class Rehearsal:
 
 
 class _Understudy:
-    def __init__(self, model: ModelChoice, demand: Demand) -> None:
-        self._model, self._demand = model, demand
+    def __init__(self, model: ModelChoice, demand: Demand, paid: set[bytes]) -> None:
+        self._model, self._demand, self._paid = model, demand, paid
         self._random = Random(0)
         self._last_turn = ""
 
     async def complete(self, request: Request) -> Response:
         text = orjson.dumps(example(request.schema.json, self._random)).decode()
         # A made-up reply may earn a repair that a real one would not.
-        if request.turn != self._last_turn:
+        if request.turn != self._last_turn and request.key not in self._paid:
             self._last_turn = request.turn
             self._count(request, round(len(text) * _TOKENS_PER_REPLY_BYTE))
         return Response(text)

@@ -49,6 +49,7 @@ def score_runs(
 ) -> tuple[Scores, list[ScoreRow]]:
     """All scores, and the new ones to store. Stored scores stand unless their basis changed.
 
+    With `stages`, by condition digest, only those conditions are scored.
     `params` rescore under other settings, and leave nothing to store.
     """
     endings = reader.endings()
@@ -60,6 +61,8 @@ def score_runs(
     with observer.task("Scoring") as advance, rare_collections():
         for all_runs in _by_condition(runs):
             condition = all_runs[0].condition
+            if stages and condition.digest not in stages:
+                continue
             # Baselines are fitted on the other worlds, so a new world changes every run's scores.
             shared = digest(
                 [simengine.__version__, condition.digest, sorted({run.world_key for run in all_runs})]
@@ -78,7 +81,7 @@ def score_runs(
             if not due:
                 continue
             try:
-                stage = stages[condition.id] if stages else restore_stage(reader, condition, trust)
+                stage = stages[condition.digest] if stages else restore_stage(reader, condition, trust)
             except UntrustedCode:
                 if params or any(run.run_id not in scores for run in due):
                     raise

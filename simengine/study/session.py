@@ -21,6 +21,7 @@ from simengine.study.design import Design
 from simengine.study.enrol import standing, still_to_play
 from simengine.study.job import Channel, RunJob, key_stem, make_jobs
 from simengine.study.lanes import Lane, Lanes
+from simengine.study.loop import stopping_gently
 from simengine.study.recorder import Complete, Recorder
 
 
@@ -50,7 +51,8 @@ class Session:
         self.tally.started = time.time()
         reporting = asyncio.create_task(self._report_waiting())
         try:
-            with self._observer.watch(self.tally), rare_collections():
+            with self._observer.watch(self.tally), rare_collections(), stopping_gently():
+                await self._lanes.resume_batches()
                 await self._take_turns(jobs)
         finally:
             reporting.cancel()
@@ -107,7 +109,7 @@ class Session:
         line = Recorder(
             self._completer(run), self._writer, self.tally, origin, None if pinned else self._served
         )
-        return Caller(key_stem(run), condition.repairs, await self._cache.open(sample), line)
+        return Caller(key_stem(run), condition.repairs, await self._cache.open(sample, pinned), line)
 
     async def channel(self, run: Run) -> Channel:
         if self._live is None:

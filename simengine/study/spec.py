@@ -80,6 +80,9 @@ class Study:
             else:
                 sweep = {name: one for name, one in sweep.items() if not f"{name}.".startswith(f"{key}.")}
                 _assign(values, key, value)
+                for table in [name for name in sweep if key.startswith(f"{name}.")]:
+                    sweep[table] = _copy(sweep[table])
+                    _assign(sweep[table], key.removeprefix(f"{table}."), value)
         return Study(values | {"sweep": sweep}, self.folder, self.name)
 
     def cells(self) -> Iterator[tuple[dict[str, Any], Cell]]:

@@ -60,7 +60,9 @@ async def run_async(
             with joined(ray):
                 await ClusterSession(design, reader, observer, tally, live).play()
         write_outputs(reader, design, observer)
-        scores, fresh = score_runs(reader, design.runs, observer, stages=design.stages) if score else ({}, [])
+        # Baselines are fitted on every world that the log has for a condition, as `score` does it.
+        stages = {run.condition.digest: design.stages[run.condition.id] for run in design.runs}
+        scores, fresh = score_runs(reader, reader.runs(), observer, stages=stages) if score else ({}, [])
         store_scores(database, fresh)
         return _results(reader, design.runs, scores, tally)
 
@@ -118,4 +120,5 @@ def score(
 def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally) -> Results:
     endings = reader.endings()
     listed = {run.run_id: endings.get(run.run_id, Ending()) for run in runs}
-    return Results(reader.database.path, list(runs), listed, scores, tally)
+    own = {run_id: scores[run_id] for run_id in listed if run_id in scores}
+    return Results(reader.database.path, list(runs), listed, own, tally)

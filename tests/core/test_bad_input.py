@@ -27,6 +27,12 @@ KARNATAKA = {"source": "karnataka", "path": "gone.zip"}
         ({"data.source": "karnatka"}, "Did you mean 'karnataka'"),
         ({"params.attributes": ["cast"]}, "Did you mean 'caste'"),
         ({"params.attributes": 40}, "too many"),
+        ({"model.replicates": 2}, "belongs at the top"),
+        ({"policy": "global"}, "as params.policy"),
+        ({"data.worlds": []}, "at least one world"),
+        ({"personas": "~nobody-here/x.toml"}, "Correct 'personas'"),
+        ({"model.extra": {"max_tokens": "many"}}, "Set model.max_tokens"),
+        ({"model.extra": {"seed": 2**70}}, "cannot be sent as JSON"),
         ({"replicates": 0}, "'replicates' cannot be 0"),
         ({"personas": "gone.toml"}, "Correct 'personas'"),
         ({"data": KARNATAKA}, "Download datav4.0.zip"),
@@ -123,3 +129,17 @@ def test_several_models_and_a_sweep_through_the_command_line(tmp_path, server):
     assert rows(log, "FROM scores") == []
     assert "random" in cli("score", log).stdout
     assert rows(log, "SELECT count(DISTINCT run_id) FROM scores") == [(8,)]
+
+
+def test_set_reaches_into_swept_tables():
+    study = Study.load(village_study({}, sweep={"params": [{"policy": "local"}, {"policy": "global"}]}))
+    assert [cell.params["attributes"] for _, cell in study.override({"params.attributes": 8}).cells()] == [
+        8,
+        8,
+    ]
+
+
+def test_a_missing_key_for_any_model_is_found_before_the_first_call(server, log):
+    with pytest.raises(se.StudyError, match="UNSET_KEY"):
+        se.run(village_study([server.model(), server.model(name="b", api_key_env="UNSET_KEY")]), log=log)
+    assert server.count == 0

@@ -23,6 +23,7 @@ from tests.helpers import (
     village_study,
     write_study,
 )
+from tests.models.fakes import Listener
 
 
 def shaky(chat):
@@ -128,6 +129,8 @@ def test_ctrl_c_keeps_every_reply_and_says_how_to_resume(tmp_path, log, stop):
         with start(study, log) as process:
             wait_until(lambda: server.count == 34)
             process.send_signal(stop)
+            time.sleep(0.002)
+            process.send_signal(stop)
             said = process.communicate(timeout=20)[1]
         assert (process.returncode, "Traceback" in said, "To resume" in said) == (130, False, True)
         assert rows(log, "SELECT count(*) FROM calls") == [(30,)]
@@ -154,7 +157,13 @@ def test_the_recorded_demo_still_serves_as_a_cache(log):
     shutil.copy(ROOT / "cache" / "recorded-demo.duckdb", log)
     ((identity,),) = rows(log, "SELECT DISTINCT identity FROM store.attempts")
     model = {"name": lambda request: pytest.fail("a prompt or a key has drifted"), "id": identity}
-    se.run(ROOT / "simengine" / "demos" / "ties.toml", log=log, set={"model": model}, score=False)
+    se.run(
+        ROOT / "simengine" / "demos" / "ties.toml",
+        log=log,
+        set={"model": model},
+        score=False,
+        observer=Listener(answer=True),
+    )
     assert rows(log, "SELECT status, count(*) FROM runs GROUP BY ALL") == [("complete", 3)]
 
 
@@ -197,3 +206,39 @@ def test_a_reworded_persona_replaces_the_run_and_keeps_the_old_replies(server, t
         se.run(study, log=log, score=False)
         assert (server.count, rows(log, "SELECT count(*) FROM runs")) == (paid, [(1,)])
     assert se.replay(log, score=False).differences == {}
+
+
+def test_an_id_cannot_pass_one_models_replies_off_as_anothers(server, log):
+    study = village_study(server.model(id="lab"), size=3)
+    se.run(study, log=log, score=False)
+    with pytest.raises(se.StudyError, match="an id of its own"):
+        se.run(study, log=log, set={"model.name": "bigger"}, yes=True)
+    assert rows(log, "SELECT model FROM runs") == [("fake",)]
+
+
+def test_functions_made_with_other_values_are_other_models(log):
+    def choosing(number):
+        return lambda request: {"friends": [number]}
+
+    made = [se.run(village_study({"name": choosing(number)}), log=log, score=False) for number in (1, 2, 1)]
+    assert [results.tally.calls_made for results in made] == [12, 12, 0]
+
+
+def test_running_some_of_a_logs_worlds_leaves_its_scores_alone(log):
+    study = village_study({"name": "scripted"}, size=30)
+    se.run(study, log=log, set={"data.worlds": [1, 2, 3]})
+    before = rows(log, "FROM scores ORDER BY ALL")
+    assert len(se.run(study, log=log, set={"data.worlds": [1]}).run_scores) == 1
+    assert rows(log, "FROM scores ORDER BY ALL") == before
+
+
+def test_ctrl_c_is_heard_before_any_call_too(tmp_path, log):
+    slow = "import time, pathlib, simengine as se\nclass Slow(se.Source):\n    def load(self):\n"
+    slow += f"        pathlib.Path({str(tmp_path / 'reading')!r}).touch()\n        time.sleep(600)\n"
+    (tmp_path / "slow.py").write_text(slow)
+    study = write_study(tmp_path / "s.toml", village_study({"name": "scripted"}, data={"source": "slow.py"}))
+    with start(study, log) as process:
+        wait_until((tmp_path / "reading").exists)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=20)[1]
+    assert (process.returncode, "Traceback" in said) == (130, False)

@@ -16,7 +16,7 @@ from simengine.testing import FakeServer
 from tests.helpers import POLICIES, cli, rows, village_study, write_study
 from tests.models.fakes import GOOD, Listener, altered, error
 
-KEY = "sk-test-0123456789abcdef"
+KEY = "sk-test/0123456789+abcdef"
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,10 @@ def test_a_key_from_dotenv_reaches_no_log_or_message(tmp_path, log):
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\n")
 
     def echo(chat):
-        return error(500 if server.count == 1 else 401, f"Bad key: {chat.headers['Authorization']}")
+        answer = error(500 if server.count == 1 else 401, f"Bad key: {chat.headers['Authorization']}")
+        if server.count > 1:
+            answer.text = answer.text.replace("/", "\\/").replace("+", "\\u002B")
+        return answer
 
     with FakeServer(echo) as server:
         study = write_study(tmp_path / "s.toml", village_study(server.model(api_key_env="MY_KEY")))
@@ -132,7 +135,7 @@ def test_a_key_from_dotenv_reaches_no_log_or_message(tmp_path, log):
     assert server.chats[0].headers["Authorization"] == f"Bearer {KEY}"
     assert "Bad key: Bearer [key removed]" in result.stderr
     tables = rows(log, "SELECT table_name FROM duckdb_tables WHERE schema_name = 'store'")
-    assert KEY not in str([rows(log, f"FROM store.{name}") for (name,) in tables]) + result.stderr
+    assert "0123456789" not in str([rows(log, f"FROM store.{name}") for (name,) in tables]) + result.stderr
 
 
 @pytest.mark.parametrize(
@@ -192,3 +195,34 @@ def test_a_stand_alone_llama_server(log):
     assert all("too long" in ending.reason for ending in too_long.endings.values())
     assert rows(log, "SELECT sum(cached_tokens) > 0 FROM calls") == [(True,)]
     assert se.replay(log, score=False).differences == {}
+
+
+@pytest.mark.parametrize("overcount", [1.0, 1.4])
+def test_our_own_limit_on_output_never_makes_a_prompt_too_long(log, overcount):
+    def respond(chat):
+        fits = len(chat.text) / 4 * overcount + chat.body["max_tokens"] <= 4096
+        return GOOD if fits else error(400, "This model's maximum context length is 4096 tokens.")
+
+    with FakeServer(respond) as server:
+        assert se.run(village_study(server.model(name="qwen3"), replicates=8), log=log, score=False).complete
+
+
+def test_a_list_price_is_taken_only_where_it_must_hold():
+    assert look_up(ModelSettings(name="deepseek-r1:8b", base_url="http://lab.example:11434/v1")) == (
+        None,
+        None,
+    )
+    assert look_up(ModelSettings(name="gpt-4o-mini", extra={"service_tier": "priority"}))[0] is None
+
+
+def test_a_prompt_in_another_script_is_not_mistaken_for_a_cut_one(tmp_path, log):
+    (tmp_path / "words.toml").write_text(
+        f'attributes.religion.template = "{"исповедует религию " * 5}"', encoding="utf-8"
+    )
+
+    def respond(chat):
+        return altered(chat, usage={"prompt_tokens": len(chat.text) // 4, "completion_tokens": 5})
+
+    with FakeServer(respond) as server:
+        study = village_study(server.model(), size=40, personas=str(tmp_path / "words.toml"))
+        assert se.run(study, log=log, score=False).complete

@@ -83,6 +83,7 @@ def test_keep_alive_padding_does_not_outlast_the_deadline(log):
         (lambda: error(404, "The model does not exist"), ["does not exist", "model.name"]),
         (lambda: error(429, "Quota exceeded", type="insufficient_quota"), ["Quota exceeded", "Add credit"]),
         (lambda: error(429, "Cap", code="project_spend_limit_exceeded"), ["Add credit"]),
+        (lambda: error(403, "Blocked: this may violate our content policy"), ["Blocked"]),
         (lambda: error(402, "No credit left"), ["No credit left", "Add credit"]),
         (lambda: error(429, "Request too large on tokens per min"), ["above the limit"]),
         (lambda: error(429, "Daily limit", {"retry-after": "7200"}), ["120 minutes"]),
@@ -107,7 +108,7 @@ def test_each_kind_of_reply_has_its_own_status(log):
     text = '{"friends": [1, 2]}'
     firsts = {
         1: lambda chat: altered(chat, message={"content": None, "refusal": "I cannot"}),
-        2: lambda chat: altered(chat, "", "content_filter"),
+        2: lambda chat: web.json_response({"choices": [{"finish_reason": "content_filter: PROHIBITED"}]}),
         3: lambda chat: error(400, "The prompt was filtered", code="content_filter"),
         4: lambda chat: altered(chat, text, "length"),
         5: lambda chat: altered(chat, message={"content": None}),
@@ -211,7 +212,8 @@ def test_another_model_answering_stops_the_study_unless_an_id_is_set(log):
         assert server.count == 13
         pooled = {"replicates": 2, "model.id": str(caught.value).split('"')[1]}
         assert se.run(study, log=log, set=pooled, score=False).complete
-    assert server.count == 25
+    assert server.count == 24
+    assert se.replay(log, score=False).differences == {}
 
 
 def test_a_moved_endpoint_is_pointed_out_before_spending(log):

@@ -8,7 +8,7 @@ import pytest
 
 import simengine as se
 from simengine.errors import ModelError
-from simengine.models import batch
+from simengine.models import batch, batch_api
 from simengine.testing import FakeServer
 from simengine.testing.batches import FakeBatches
 from simengine.testing.server import Chat, completion, from_schema
@@ -122,7 +122,8 @@ def test_a_dear_study_asks_first(tmp_path, server, log):
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setattr(batch, "_QUIET_S", 0.1)
-    monkeypatch.setattr(batch, "_POLL_S", (0.01, 0.05))
+    monkeypatch.setattr(batch_api, "_LIST_LAG_S", 0.1)
+    monkeypatch.setattr(batch_api, "_POLL_S", (0.01, 0.05))
     server = FakeServer()
     batches = FakeBatches(server)
     with server:
@@ -195,3 +196,71 @@ def test_a_killed_process_collects_its_batch(provider, tmp_path, log, moment):
             se.run(study, log=log, set={"model.batch": False})
     assert se.run(study, log=log, set={"budget_usd": 0.5}, score=False).complete
     assert (len(batches.batches), len(batches.answered), server.count) == (1, 12, 0)
+
+
+def test_a_batch_that_the_provider_refuses_costs_nothing_and_blocks_nothing(provider, log):
+    server, batches = provider
+    batches.after = lambda step: error(403, "Missing scope") if step == "create" else None
+    study = village_study(server.model(price=PRICE), budget_usd=0.3)
+    with pytest.raises(ModelError, match="Missing scope"):
+        se.run(study, log=log, set={"model.batch": True})
+    assert rows(log, "SELECT ceiling FROM store.reserves ORDER BY position")[-1][0] < 1e-9
+    assert se.run(study, log=log, score=False).complete
+
+
+def abandon_a_batch(batches, study, log):
+    async def stop_once_submitted():
+        batches.ready = lambda: False
+        running = asyncio.create_task(se.run_async(study, log=log))
+        for _ in range(3000):
+            await asyncio.sleep(0.01)
+            if batches.batches:
+                break
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+        batches.ready = lambda: True
+
+    asyncio.run(stop_once_submitted())
+
+
+def test_an_open_batch_is_collected_and_charged_at_its_cost_even_if_the_study_changed(provider, log):
+    server, batches = provider
+    study = village_study(server.model(batch=True, price=PRICE), budget_usd=0.13)
+    abandon_a_batch(batches, study, log)
+    assert se.estimate(study, log=log).calls == 0
+    assert se.run(study, log=log, set={"seed": 1}, score=False).complete
+    assert len(batches.answered) == 24
+    assert se.run(study, log=log, set={"model.batch": False}, score=False).complete
+    assert (len(batches.answered), server.count) == (24, 0)
+    last = rows(log, "SELECT ceiling, unlogged FROM store.reserves ORDER BY position")[-1]
+    assert last == (pytest.approx(spent(log)), pytest.approx(0, abs=1e-9))
+
+
+def test_results_that_the_provider_has_deleted_are_asked_for_again(provider, log):
+    server, batches = provider
+    study = village_study(server.model(batch=True, price=PRICE))
+    abandon_a_batch(batches, study, log)
+    batches.after = lambda step: (
+        error(404, "Gone") if step == "download" and len(batches.batches) == 1 else None
+    )
+    assert se.run(study, log=log, score=False).complete
+    assert rows(log, "SELECT max(unlogged) > 0 FROM store.reserves") == [(True,)]
+
+
+def test_a_result_with_half_a_surrogate_pair_is_paid_for_once(provider, log):
+    server, batches = provider
+    server.respond = lambda chat: '{"friends": [1], "note": "HALF"}'
+    store = batches._store
+    batches._store = lambda content: store(content.replace(b"HALF", rb"\ud83d"))
+    assert se.run(village_study(server.model(batch=True)), log=log, score=False).complete
+    assert len(batches.answered) == 12
+
+
+def test_reasoning_billed_beyond_the_limit_does_not_break_the_budget(log):
+    usage = {"prompt_tokens": 300, "completion_tokens": 8, "total_tokens": 2308}
+    with (
+        FakeServer(lambda chat: altered(chat, usage=usage)) as server,
+        pytest.raises(ModelError, match="used up"),
+    ):
+        se.run(village_study(server.model(price=PRICE, concurrency=64), replicates=40, budget_usd=1), log=log)
+    assert 0.5 < spent(log) <= 1

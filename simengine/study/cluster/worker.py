@@ -94,7 +94,7 @@ class Worker:
                 f"A worker has other weights under the name {choice.name}. Give every node the same file."
             )
         gate = Gate(choice.name, None, None, embedded_slots(settings, self._cores))
-        return Retrying(embedded_model(choice, gate, self._cores), gate, choice.bodies.token_limit)
+        return Retrying(embedded_model(choice, gate, self._cores), gate, choice.bodies)
 
 
 class _OpenCall:
