@@ -270,12 +270,14 @@ def _segments(positions: np.ndarray, ties: Ties) -> np.ndarray:
 
 def _logarithmic(axes: Axes, name: str) -> None:
     """With plain numbers, since no label is ever read as a formula."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
     axes.set(**{f"{name}scale": "log"})
     axis = getattr(axes, f"{name}axis")
     low, high = axis.get_view_interval()
-    if high < 1000 * low:
+    if high < 10 * low:
+        axis.set(major_locator=MaxNLocator(5), minor_locator=NullLocator())
+    elif high < 1000 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1, 3)))
     axis.set_major_formatter(lambda value, _: f"{value:g}")
     axis.set_minor_formatter(NullFormatter())
