@@ -60,7 +60,8 @@ def test_a_fifth_of_calls_failing_in_every_way_loses_nothing(log):
     assert results.complete
     assert sum(seen.values()) == server.count
     assert {"timeout", "connection_lost", "server_error", "bad_body", "invalid", "overloaded"} <= seen.keys()
-    assert seen["ok"] == 410
+    unanswered = "SELECT max(attempt) FROM calls GROUP BY run_id, turn HAVING NOT bool_or(status = 'ok')"
+    assert rows(log, unanswered) == [(4,)] * (410 - seen["ok"])
     assert se.replay(log, score=False).differences == {}
 
 

@@ -6,8 +6,6 @@ import sys
 
 
 def serve() -> None:
-    # By default idle threads spin for so long that any other busy process slows the model many times over.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     import xllamacpp
 
     order = json.loads(sys.stdin.readline())
@@ -16,7 +14,9 @@ def serve() -> None:
     params.api_keys = [order["key"]]
     params.n_parallel = order["slots"]
     params.n_ctx = order["window"] * order["slots"]
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order["threads"]
+    # Given the whole machine, llama.cpp picks its physical cores, which is faster than one thread to a CPU.
+    if order["threads"] != os.cpu_count():
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order["threads"]
     params.cache_ram_mib = 1024
     params.ui = False
     params.verbosity = 1
