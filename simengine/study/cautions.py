@@ -13,6 +13,7 @@ SUPERVISED = ("boosted_trees", "supervised")
 WIDE_RATIO, WIDE_GAP = 1.25, 0.05
 _ENOUGH_RUNS = 5
 _MOST_NAMED = 3
+_UNEVEN = 1.25
 
 _MESSAGES = {
     "leak": "The model beats the supervised reference by a wide margin ({}). Attributes alone hardly allow "
@@ -58,7 +59,23 @@ def cautions(summary: Sequence[Row], baselines: Sequence[Row]) -> list[Row]:
         named += [f"and {len(details) - len(named)} more"] * (len(details) > len(named))
         message = _MESSAGES[kind].format("; ".join(named))
         rows.append({"kind": kind, "message": message, "conditions": list(details)})
-    return rows
+    return [*_uneven_chance(summary), *rows]
+
+
+def _uneven_chance(summary: Sequence[Row]) -> Iterator[Row]:
+    """Naming more people raises F1 even at random, so one policy can beat another with no skill at all."""
+    chance = {
+        condition["condition_digest"]: one["mean"]
+        for condition in summary
+        for one in condition["scores"]
+        if (one["predictor"], one["metric"], one["subset"]) == ("random", "f1", "all")
+    }
+    if chance and (high := max(chance.values())) > _UNEVEN * (low := min(chance.values())):
+        message = (
+            f"Chance alone scores an F1 of {low:.3f} to {high:.3f} across these conditions, as it rises "
+            "with the number of ties made. Compare conditions by their margin over chance too."
+        )
+        yield {"kind": "uneven_chance", "message": message, "conditions": list(chance)}
 
 
 def _leak(condition: Row, difference: Row | None) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ import orjson
 
 from simengine.agents.wording import load_wording
 from simengine.datasets.source import Source
-from simengine.digests import digest
+from simengine.digests import digest, file_checksum
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import StudyError
 from simengine.log.records import Condition, Run, read_world, to_json, world_row
@@ -213,6 +213,8 @@ def _resolved(cell: Cell, source: Source, model: ModelChoice, condition: Conditi
         for key, one in source
         if isinstance(one, (Path, *plain))
     }
+    files = {key: one for key, one in source if isinstance(one, Path) and one.is_file()}
+    data |= {f"{key}_sha256": file_checksum(file) for key, file in files.items()}
     return cell.model_dump(include={"seed", "replicates", "budget_usd", "repairs", "max_failed_share"}) | {
         "scenario": condition.scenario["name"],
         "personas": cell.personas and cell.personas.name,

@@ -57,8 +57,11 @@ def baseline_differences(groups: Sequence[Group]) -> list[Row]:
     rows = []
     for group in groups:
         own = group.values.get(("model", group.main_metric or "", "all"), {})
+        # Where agents choose from a shortlist, beating a draw from everyone is the shortlist's doing.
+        shortlisted = any(predictor == "shortlist_random" for predictor, _, _ in group.values)
+        passed_over = (*NOT_BASELINES, "random") if shortlisted else NOT_BASELINES
         for (predictor, metric, subset), values in group.values.items():
-            wanted = predictor not in NOT_BASELINES and (metric, subset) == (group.main_metric, "all")
+            wanted = predictor not in passed_over and (metric, subset) == (group.main_metric, "all")
             if wanted and (found := _paired([(own, values)])):
                 which = {"condition_digest": group.condition.digest, "factors": group.factors}
                 about = {"baseline": predictor, "metric": metric, "subset": subset}

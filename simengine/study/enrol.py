@@ -56,6 +56,10 @@ def enrol(design: Design, reader: Reader, observer: Observer) -> None:
         "worlds": [row for key, row in design.world_rows.items() if key not in worlds],
         "runs": [run_row(run, positions.setdefault(run.run_id, len(positions))) for run in fresh],
     }
+    if rows["worlds"] and not logged and not all(run.condition.data["synthetic"] for run in design.runs):
+        observer.notice(
+            "The log will hold your data's rows and ties. To share openly, use `export --public`."
+        )
     database.write(rows, forget=dict.fromkeys(("runs", "outcomes", "scores"), edited))
 
 

@@ -68,6 +68,8 @@ def _does_more_help(name: str, rows: Sequence[Row]) -> tuple[str, str]:
         "untested": "One run cannot tell",
     }[widest["verdict"]]
     answer = f"{opening}: {_change(widest)}."
+    if widest["verdict"] == "unclear" and not widest["low"] <= 0 <= widest["high"]:
+        answer += " The interval excludes zero, but not after correcting for the number of comparisons."
     clear = [row for row in rows if row["verdict"] not in ("unclear", "untested", widest["verdict"])]
     if clear:
         answer += f" But {_change(max(clear, key=lambda row: abs(row['difference'])))}."

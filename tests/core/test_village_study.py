@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import hashlib
 import json
 import re
 import zipfile
@@ -152,6 +153,9 @@ def test_the_question_follows_the_relation(archive, server, log):
     assert "borrow money" in server.chats[0].text
     assert all(re.fullmatch(r"a (wo)?man, aged \d+", line) for line in server.chats[0].roster.values())
     assert 0 < rows(log, "SELECT count(*) FROM true_ties")[0][0] < 408
+    assert (
+        hashlib.sha256(archive.read_bytes()).hexdigest() in rows(log, "SELECT study FROM store.studies")[0][0]
+    )
 
 
 def test_a_matrix_that_does_not_fit_its_key_is_left_out(archive):
@@ -171,3 +175,10 @@ def test_most_of_the_input_is_a_prefix_sent_before(archive, log):
 def test_the_shipped_studies_resolve(log):
     found = se.estimate(ROOT / "scenarios" / "synthetic.toml", log=log, set={"model.name": "scripted"})
     assert (found.runs, found.calls) == (9, 123)
+
+
+def test_the_demo_writes_its_report_and_warns_where_chance_differs(tmp_path):
+    result = cli("demo", "--set", "model.name=scripted", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "Synthetic data" in result.stdout and "Chance alone scores" in result.stdout
+    assert "demo.html" in result.stderr and (tmp_path / "cache" / "demo.html").exists()

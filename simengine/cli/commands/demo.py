@@ -24,4 +24,11 @@ def command(
         raise StudyError(f"There is no demo '{scenario}'. {suggest(scenario, names)}")
     name = "demo" if scenario == "ties" else f"demo-{scenario}"
     study = Study(Study.load(DEMOS / f"{scenario}.toml").values, Path.cwd(), name)
-    run_study(study.override(parse_overrides(overrides or [])), log, score=True, yes=False, as_json=as_json)
+    run_study(
+        study.override(parse_overrides(overrides or [])),
+        log,
+        score=True,
+        yes=False,
+        report=True,
+        as_json=as_json,
+    )

@@ -1,13 +1,12 @@
 """Finding a model's GGUF file: on disk, on the hub, or by converting SmolLM2 once."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from simengine.digests import digest
+from simengine.digests import digest, file_checksum
 from simengine.errors import ModelError
 from simengine.observer import Observer
 
@@ -44,12 +43,7 @@ def is_toy(weights: Path) -> bool:
 
 def checksum(weights: Path) -> str:
     """The file's SHA-256, worked out once for each state of the file."""
-
-    def work_out() -> str:
-        with weights.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return _remembered(["checksum", _state(weights)], work_out)
+    return _remembered(["checksum", _state(weights)], lambda: file_checksum(weights))
 
 
 def trained_window(weights: Path) -> int:

@@ -10,7 +10,7 @@ from statistics import fmean
 from simengine.publish.figures.marks import short
 from simengine.publish.report.evidence import Evidence
 from simengine.publish.report.grid import Grid
-from simengine.publish.report.words import capital, estimate, listed, number, share, spoken
+from simengine.publish.report.words import capital, estimate, listed, share, spoken
 from simengine.study.cautions import SUPERVISED, caveats
 from simengine.study.differences import Row, better_direction
 from simengine.text import plural
@@ -32,7 +32,6 @@ _VERDICTS = {
 """As the whole answer, and as a part of one."""
 _BRACKETS = " Brackets hold 95% intervals, and verdicts allow for the number of comparisons."
 _MOST_REASONS = 3
-_UNEVEN = 1.25
 
 
 def sentences(evidence: Evidence) -> list[str]:
@@ -193,19 +192,6 @@ def cautions(evidence: Evidence) -> tuple[list[str], list[str]]:
     if evidence.untrusted:
         flags.append("Not fully scored")
         lines.append("Some runs have no scores: their scenario is a plug-in, which runs only with --trust.")
-    lines += filter(None, (_uneven_chance(Grid(some)) for some in evidence.by_scenario().values()))
     warnings = evidence.findings["warnings"]
     flags += ["Possible leak"] * any(one["kind"] == "leak" for one in warnings)
     return [*lines, *(one["message"] for one in warnings)], flags
-
-
-def _uneven_chance(grid: Grid) -> str | None:
-    """Naming more people raises F1 even at random, so one policy can beat another with no skill at all."""
-    scores = [found for row in grid.conditions if (found := grid.score(row, "random", "f1"))]
-    means = sorted(one["mean"] for one in scores)
-    if not grid.has("mean_degree") or not means or means[-1] <= _UNEVEN * means[0]:
-        return None
-    return (
-        f"Chance alone scores an F1 of {number(means[0])} to {number(means[-1])} across these conditions, as "
-        "it rises with the number of ties made. Compare conditions by their margin over chance too."
-    )
