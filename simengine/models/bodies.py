@@ -17,7 +17,6 @@ from simengine.models.dialects import (
     DIALECTS,
     THINKS,
     Dialect,
-    one_line_grammar,
     schema_for,
 )
 from simengine.models.prompt import Prompt
@@ -158,9 +157,6 @@ class Bodies:
         return self._loosen_schema(dialect)
 
     def _loosen_schema(self, dialect: Dialect) -> str:
-        if dialect.schema_mode == "grammar":
-            self.dialect = DIALECTS["llama.cpp"]
-            return "this build of llama.cpp gets the schema in place of a grammar"
         if dialect.schema_mode == "json_object":
             self.dialect = dialect._replace(schema_mode="none")
             return "the endpoint takes no response_format, so only the prompt asks for JSON"
@@ -173,9 +169,7 @@ class Bodies:
     def _build(self, schema: SentSchema, token_limit: int, cache_key: int | None) -> tuple[bytes, str]:
         dialect = self.dialect
         body: dict[str, Any] = {"model": self._settings.label, dialect.token_field: token_limit}
-        if dialect.schema_mode == "grammar":
-            body["grammar"] = one_line_grammar(schema.json)
-        elif dialect.schema_mode == "json_schema":
+        if dialect.schema_mode == "json_schema":
             sent = schema_for(dialect, schema.json)
             body["response_format"] = {
                 "type": "json_schema",

@@ -1,13 +1,12 @@
 """How OpenAI-compatible endpoints differ, as one table. What it does not foresee is learnt from 400s."""
 
-import json
 import re
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from simengine.models.tokens import DIGITS_IN_GROUPS, ONE_TOKEN_A_DIGIT
 
-SchemaMode = Literal["grammar", "json_schema", "json_object", "none"]
+SchemaMode = Literal["json_schema", "json_object", "none"]
 
 BOUNDS = frozenset({
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -64,7 +63,8 @@ DIALECTS = {
     "vllm": Dialect(refused=("guided_json", "guided_regex", "guided_choice", "guided_grammar")),
     "llama.cpp": Dialect(most_items=200),
     "ollama": Dialect(r".*:11434", most_items=200, ignored=("max_completion_tokens", "n")),
-    "embedded": Dialect(schema_mode="grammar"),
+    # White space stays the model's choice. Held to one line, a small model gives only empty lists of pairs.
+    "embedded": Dialect(),
 }
 
 THINKS = re.compile(r"(^|/)(o\d|gpt-([5-9]|oss))|gemini-(2\.5|[3-9])|deepseek-r|qwen3|qwq|think|reason", re.I)
@@ -77,15 +77,6 @@ CACHES_AT_BREAKPOINTS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 def dialect_at(url: str) -> str:
     address = urlsplit(url).netloc
     return next((name for name, one in DIALECTS.items() if re.fullmatch(one.address, address)), "generic")
-
-
-def one_line_grammar(schema: dict[str, Any]) -> str:
-    """For llama.cpp. Given a free choice of white space, models spend their tokens on indentation.
-
-    The usual spaces stay: without them a small model is pushed off its habits, and returns empty lists.
-    """
-    layout = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
-    return f"%llguidance {{}}\nstart: %json {json.dumps(schema | {'x-guidance': layout})}"
 
 
 def schema_for(dialect: Dialect, schema: dict[str, Any]) -> dict[str, Any]:

@@ -172,6 +172,8 @@ def test_the_embedded_model_runs_reuses_its_prefix_and_matches_the_estimate(log)
     assert calls == expected.calls == 11
     assert expected.input_tokens == pytest.approx(tokens, rel=0.15)
     assert cached > tokens / 2
+    # A tighter grammar once pushed the model into empty answers.
+    assert rows(log, "SELECT count(*) FROM calls WHERE response LIKE '%\n%'")[0][0] > 0
     assert se.replay(log, score=False).differences == {}
 
 
