@@ -20,12 +20,13 @@ class _Interrupt:
 
     def __init__(self) -> None:
         self.task: asyncio.Task[Any] | None = None
+        self.gentle = False
         self.first_at: float | None = None
 
     def __call__(self, *signal: object) -> None:
         if self.first_at is None:
             self.first_at = time.monotonic()
-            if self.task:
+            if self.task and self.gentle:
                 self.task.get_loop().call_soon_threadsafe(self.task.cancel)
                 return
         elif time.monotonic() - self.first_at < _TIME_TO_WIND_DOWN_S:
@@ -42,32 +43,33 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         running = asyncio.get_running_loop()
     if running:
         return _beside_the_running_loop(work)
-    with _handling_ctrl_c(), asyncio.Runner(loop_factory=_new_loop) as runner:
-        return runner.get_loop().run_until_complete(work)
+    with _handling_ctrl_c() as interrupt, asyncio.Runner(loop_factory=_new_loop) as runner:
+        interrupt.task = task = runner.get_loop().create_task(work)
+        return runner.get_loop().run_until_complete(task)
 
 
 @contextmanager
 def stopping_gently() -> Iterator[None]:
-    """In this block Ctrl-C cancels the current task, so that no reply is dropped halfway to the log."""
+    """In this block Ctrl-C cancels the work, so that no reply is dropped halfway to the log."""
     interrupt = _interrupt.get() or _Interrupt()
-    interrupt.task = asyncio.current_task()
+    interrupt.gentle = True
     try:
         yield
     finally:
-        interrupt.task = None
+        interrupt.gentle = False
 
 
 @contextmanager
-def _handling_ctrl_c() -> Iterator[None]:
+def _handling_ctrl_c() -> Iterator[_Interrupt]:
     main = threading.current_thread() is threading.main_thread()
     if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
+        yield _Interrupt()
         return
     interrupt = _Interrupt()
     token = _interrupt.set(interrupt)
     signal.signal(signal.SIGINT, interrupt)
     try:
-        yield
+        yield interrupt
     except (asyncio.CancelledError, RuntimeError):
         # DuckDB turns a Ctrl-C that comes during a query into a RuntimeError.
         if interrupt.first_at is None:
