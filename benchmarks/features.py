@@ -7,6 +7,8 @@ The target: ten times the job takes at most 15 times as long.
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -95,7 +97,8 @@ def main() -> bool:
                 write_inputs(Path(folder), scale, url)
                 for name, (arguments, call) in features(Path(folder)).items():
                     typed, start = command(*arguments).seconds, time.monotonic()
-                    call()
+                    with redirect_stderr(StringIO()):
+                        call()
                     times.setdefault(name, []).append((typed, time.monotonic() - start))
     print(f"| command / Python, in seconds | {' | '.join(SCALES)} |\n| --- | --- | --- | --- |")
     for name, (_, *measured) in times.items():

@@ -77,7 +77,7 @@ def _serve_until_stdin_closes(latency: float, sigma: float) -> None:
         field, kind = next(iter(chat.schema.get("properties", {"friends": {}}).items()))
         if field == "friends":
             size = kind.get("items", {}).get("maximum", 100)
-            return {"friends": [random.randint(1, size) for _ in range(5)]}
+            return {"friends": [random.randint(1, size) for _ in range(min(5, kind.get("maxItems", 5)))]}
         if field == "pairs":
             size = kind["items"]["items"]["maximum"]
             return {"pairs": [[random.randint(1, size), random.randint(1, size)] for _ in range(size)]}

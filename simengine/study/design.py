@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from simengine.agents.wording import load_wording
+from simengine.collector import rare_collections
 from simengine.datasets.source import Source
 from simengine.digests import digest, file_checksum
 from simengine.engine.world import Dataset, Truth, World
@@ -51,6 +52,7 @@ def read_source(table: Any, folder: Path) -> Source:
     return parse_settings(reader.value, table | {"source": reader.name}, "data", {"folder": folder})
 
 
+@rare_collections()
 def resolve(study: Study, observer: Observer) -> Design:
     return _Resolver(study, observer).resolve()
 

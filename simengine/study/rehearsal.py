@@ -6,6 +6,7 @@ from random import Random
 
 import orjson
 
+from simengine.collector import rare_collections
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.steps import Step
@@ -62,7 +63,8 @@ class Rehearsal:
     async def play(self, runs: Sequence[Run]) -> dict[str, Demand]:
         """By run id. A call that two runs share counts for the first."""
         jobs = [RunJob(run, self, 0, 0) for run in sorted(runs, key=sample_of)]
-        await Scheduler(jobs, lambda: 1, warm=False).run()
+        with rare_collections():
+            await Scheduler(jobs, lambda: 1, warm=False).run()
         for job in jobs:
             demand = self._demands[job.run.run_id]
             demand.chain, demand.grows = min(job.depth, demand.calls), job.grows

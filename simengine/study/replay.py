@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from simengine.collector import rare_collections
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.steps import Step
@@ -13,7 +14,6 @@ from simengine.models.caller import Caller, Replies
 from simengine.models.prompt import Prompt
 from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
-from simengine.study.collector import rare_collections
 from simengine.study.job import Channel, RunJob, key_stem
 from simengine.study.stage import Trust, restore_stage
 from simengine.text import plural

@@ -6,6 +6,7 @@ from sys import intern
 from typing import Any
 
 import simengine
+from simengine.collector import rare_collections
 from simengine.digests import digest
 from simengine.errors import StudyError
 from simengine.log.database import Database
@@ -15,7 +16,6 @@ from simengine.observer import Observer
 from simengine.scoring.score import Score
 from simengine.settings import parse_settings
 from simengine.study.answered import silent_agents
-from simengine.study.collector import rare_collections
 from simengine.study.plugins import blame
 from simengine.study.stage import Stage, Trust, UntrustedCode, restore_stage
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import Any
 
+from simengine.collector import rare_collections
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.steps import Step
@@ -16,7 +17,6 @@ from simengine.log.writer import Writer
 from simengine.models.caller import Caller
 from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
-from simengine.study.collector import rare_collections
 from simengine.study.design import Design
 from simengine.study.enrol import standing, still_to_play
 from simengine.study.job import Channel, RunJob, key_stem, make_jobs

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ValidationInfo, model_validator
 
+from simengine.collector import rare_collections
 from simengine.datasets.source import Source, beside_the_study
 from simengine.datasets.table import columns
 from simengine.engine.world import Dataset, Tie, Truth, Value, World
@@ -71,6 +72,7 @@ class Tables(Source):
             raise ValueError('a table source needs nodes = "people.csv", ties = "ties.csv", or both')
         return self
 
+    @rare_collections()
     def load(self) -> Dataset:
         people, column, listed = self._read()
         ids = people.ids(column)

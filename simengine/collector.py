@@ -9,7 +9,7 @@ _ALLOCATIONS = 50_000
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Calls in flight outlive the default young generation, and full passes over all worlds follow."""
+    """Rows being read and calls in flight outlive the young generation, which sets off full passes."""
     usual = gc.get_threshold()
     if not 0 < usual[0] < _ALLOCATIONS:
         yield
