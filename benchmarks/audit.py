@@ -1,4 +1,4 @@
-"""The full audit of one school beside the same work in networkx: python benchmarks/audit.py SCHOOL.mat
+"""The full audit of one school beside the same work in networkx: python -m benchmarks audit SCHOOL.mat
 
 networkx would need hours, so its betweenness and link prediction are timed on a sample and scaled up.
 It exits non-zero unless the audit is 25 times faster and stays under 2 GB.

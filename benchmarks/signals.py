@@ -1,4 +1,4 @@
-"""The signal scenario's figures: python benchmarks/signals.py [accuracy] [barrier] [experiment] [scale]
+"""The signal scenario's figures: python -m benchmarks signals [accuracy] [barrier] [experiment] [scale]
 
 All but `scale` need NOAA's wind export, under $SIMENGINE_DATA/wind. It exits non-zero if a target is missed.
 """

@@ -1,4 +1,4 @@
-"""The tie study's figures: python benchmarks/ties.py [rank] [reference] [sweep]
+"""The tie study's figures: python -m benchmarks ties [rank] [reference] [sweep]
 
 All need $SIMENGINE_DATA/karnataka/datav4.0.zip. It exits non-zero if a target is missed.
 """

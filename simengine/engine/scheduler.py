@@ -111,7 +111,7 @@ class Scheduler:
 
     def _can_open(self) -> bool:
         # Spare runs let chains take it in turns. At width 1 there are none, so one prefix stays cached.
-        return bool(self._pending) and self._open < 2 * self._width() - 1
+        return bool(self._pending) and self._open < self._width() * 3 // 2
 
     def _hire(self) -> None:
         """Start one more worker if there is work for it. It hires the next in its turn."""

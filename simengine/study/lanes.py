@@ -103,7 +103,7 @@ class Lanes:
             for name in ("rpm", "tpm", "concurrency")
         )
         if first.weights:
-            concurrency = concurrency or embedded_slots(first.settings, cores())
+            concurrency = concurrency or embedded_slots(first.settings)
         elif first.script:
             concurrency = concurrency or _WIDTH_OF_SCRIPTS
         gate = Gate(first.name, rpm, tpm, concurrency)
@@ -159,8 +159,8 @@ def _sender(choice: ModelChoice) -> str:
     return f"{choice.identity} {digest(choice.settings.sampling)}"
 
 
-def embedded_slots(settings: ModelSettings, cores: int) -> int:
-    """How many calls the embedded model works on at once."""
+def embedded_slots(settings: ModelSettings) -> int:
+    """Calls at once. Each slot reads the roster for itself, which on few cores costs more than it gains."""
     return settings.concurrency or 1
 
 

@@ -123,7 +123,7 @@ class ClusterSession(Session):
             choice = self._design.models[queue[0].run.condition.id]
             if choice.weights:
                 worker = min(self._workers, key=lambda one: one.embedded_runs)
-                width, room = embedded_slots(choice.settings, worker.seat.cores), not worker.embedded_runs
+                width, room = embedded_slots(choice.settings), not worker.embedded_runs
             else:
                 worker = min(self._workers, key=lambda one: one.runs)
                 width, room = lane.width(), self._load[lane] < 2 * lane.width() or not worker.runs

@@ -93,7 +93,7 @@ class Worker:
             raise StudyError(
                 f"A worker has other weights under the name {choice.name}. Give every node the same file."
             )
-        gate = Gate(choice.name, None, None, embedded_slots(settings, self._cores))
+        gate = Gate(choice.name, None, None, embedded_slots(settings))
         return Retrying(embedded_model(choice, gate, self._cores), gate, choice.bodies)
 
 
