@@ -14,6 +14,7 @@ from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import StudyError
 from simengine.log.records import Condition, Run, read_world, to_json, world_row
 from simengine.observer import Observer
+from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
 from simengine.study.models import ModelChoice, choose_model, parse_model
 from simengine.study.plugins import blame, find_reader, find_scenario
@@ -38,6 +39,9 @@ class Design:
     """Each condition's settings, with the defaults resolved."""
     notes: list[str] = field(default_factory=list)
     budget_usd: float | None = None
+
+    def cast(self, run: Run) -> Scenario:
+        return self.stages[run.condition.id].cast(run, *self.worlds[run.world_key])
 
 
 def read_source(table: Any, folder: Path) -> Source:

@@ -11,11 +11,11 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run
 from simengine.log.replies import logged_samples, sample_of
-from simengine.log.spending import read_spending
 from simengine.models.width import WIDEST
 from simengine.observer import Observer
 from simengine.study.design import Design, resolve
 from simengine.study.enrol import standing, still_to_play
+from simengine.study.lanes import WIDTH_OF_BATCHES
 from simengine.study.loop import wait_for
 from simengine.study.models import ModelChoice
 from simengine.study.rehearsal import Demand, Rehearsal
@@ -90,17 +90,17 @@ def estimate(
 async def forecast(design: Design, database: Database | None) -> Estimate:
     runs = still_to_play(design, standing(design, Reader(database)) if database else {})
     logged = logged_samples(database) if database else frozenset()
-    in_batches = bool(database and read_spending(database, {}).pending)
+    rehearsal = Rehearsal(design, database)
     # Replicates with nothing in the log cost alike, so one is rehearsed for them all.
     firsts: dict[tuple[str, str], Run] = {}
     stand_ins = {
         run.run_id: run
-        if in_batches or sample_of(run) in logged
+        if rehearsal.in_batches or sample_of(run) in logged
         else firsts.setdefault((run.condition.id, run.world), run)
         for run in runs
     }
     rehearsed = {run.run_id: run for run in stand_ins.values()}
-    demands = await Rehearsal(design, database).play(list(rehearsed.values()))
+    demands = await rehearsal.play(list(rehearsed.values()))
     models = []
     for choice in dict.fromkeys(design.models.values()):
         names = [stand_ins[run.run_id].run_id for run in runs if design.models[run.condition.id] is choice]
@@ -127,7 +127,7 @@ def _for_model(choice: ModelChoice, demands: Sequence[Demand], database: Databas
         total("reusable_tokens"),
         (total("least_output"), total("most_output")),
         (total("least_usd"), total("most_usd")) if choice.tariff else free,
-        max(rounds, ceil(calls / 100_000)),
+        max(rounds, ceil(calls / WIDTH_OF_BATCHES)),
         batch,
         seconds,
         basis,

@@ -27,6 +27,19 @@ class Channel(Protocol):
         """Called as each step that is not a turn settles."""
 
 
+class RecordedInputs:
+    """A channel that gives these inputs and then ends."""
+
+    def __init__(self, inputs: list[Any]) -> None:
+        self._inputs = iter(inputs)
+
+    async def receive(self) -> Any:
+        return next(self._inputs, None)
+
+    def publish(self, step: Step, view: View) -> None:
+        """Nobody is listening."""
+
+
 class Host(Protocol):
     """What differs between running a study and replaying a log."""
 

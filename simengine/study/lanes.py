@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from simengine.models.batch import BatchModel
 
 _WIDTH_OF_SCRIPTS = 256
-_WIDTH_OF_BATCHES = 100_000
+WIDTH_OF_BATCHES = 100_000
 _EMBEDDED_TIMEOUT_S = 3600
 
 
@@ -109,7 +109,7 @@ class Lanes:
         gate = Gate(first.name, rpm, tpm, concurrency)
         self._stoppable.append((first.name, gate))
         if first.settings.batch:
-            return Lane(gate, lambda: _WIDTH_OF_BATCHES, _WIDTH_OF_BATCHES, warm=False)
+            return Lane(gate, lambda: WIDTH_OF_BATCHES, WIDTH_OF_BATCHES, warm=False)
         return Lane(gate, gate.width, concurrency or WIDEST, warm=not first.script)
 
     def _stack(self, choice: ModelChoice, gate: Gate) -> Model:

@@ -9,8 +9,6 @@ import orjson
 from simengine.collector import rare_collections
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
-from simengine.engine.steps import Step
-from simengine.engine.view import View
 from simengine.log.database import Database
 from simengine.log.records import Ending, Run
 from simengine.log.replies import load_replies, sample_of
@@ -22,7 +20,7 @@ from simengine.models.tokens import estimate_tokens, part_tokens
 from simengine.observer import Tally
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design
-from simengine.study.job import Channel, RunJob, key_stem
+from simengine.study.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.study.models import ModelChoice
 
 _LEAST_CACHED_PREFIX = 1024
@@ -56,7 +54,8 @@ class Rehearsal:
     def __init__(self, design: Design, database: Database | None) -> None:
         self.tally = Tally()
         self._design, self._database = design, database
-        self._paid = {call.key for call in read_spending(database, {}).pending} if database else set()
+        self.in_batches = {call.key for call in read_spending(database, {}).pending} if database else set()
+        """The keys of calls that are already paid for."""
         self._demands: dict[str, Demand] = {}
         self._held: tuple[int, Replies] = (-1, {})
 
@@ -71,18 +70,18 @@ class Rehearsal:
         return self._demands
 
     def cast(self, run: Run) -> Scenario:
-        return self._design.stages[run.condition.id].cast(run, *self._design.worlds[run.world_key])
+        return self._design.cast(run)
 
     async def caller(self, run: Run) -> Caller:
         if (sample := sample_of(run)) != self._held[0]:
             pinned = self._design.models[run.condition.id].settings.id is not None
             self._held = sample, load_replies(self._database, sample, pinned) if self._database else {}
         demand = self._demands[run.run_id] = Demand()
-        line = _Understudy(self._design.models[run.condition.id], demand, self._paid)
+        line = _Understudy(self._design.models[run.condition.id], demand, self.in_batches)
         return Caller(key_stem(run), run.condition.repairs, self._held[1], line)
 
     async def channel(self, run: Run) -> Channel:
-        return _Silence()
+        return RecordedInputs([])
 
     def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None:
         if ending.status == "incomplete":
@@ -127,11 +126,3 @@ class _Understudy:
 
     async def committed(self) -> None:
         """A rehearsal keeps nothing."""
-
-
-class _Silence:
-    async def receive(self) -> None:
-        return None
-
-    def publish(self, step: Step, view: View) -> None:
-        """A rehearsal has no audience."""

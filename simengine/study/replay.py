@@ -1,12 +1,8 @@
 """Playing a log's runs again with no model and no data files, and comparing the outcomes."""
 
-from typing import Any
-
 from simengine.collector import rare_collections
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
-from simengine.engine.steps import Step
-from simengine.engine.view import View
 from simengine.log.reader import Reader
 from simengine.log.records import Ending, Run, outcome_digest
 from simengine.log.replies import load_replies, replies_by_place, sample_of
@@ -14,7 +10,7 @@ from simengine.models.caller import Caller, Replies
 from simengine.models.prompt import Prompt
 from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
-from simengine.study.job import Channel, RunJob, key_stem
+from simengine.study.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.study.stage import Trust, restore_stage
 from simengine.text import plural
 
@@ -53,7 +49,7 @@ class Replay:
         return Caller(key_stem(run), repairs, self._held[1])
 
     async def channel(self, run: Run) -> Channel:
-        return _Recording(self._reader.inputs(run.run_id))
+        return RecordedInputs(self._reader.inputs(run.run_id))
 
     def end(self, run: Run, ending: Ending, outcome: Outcome, call_ids: list[int]) -> None:
         # Runs end in order. The stored rows are compared, not their digest, which an edit would leave alone.
@@ -70,14 +66,3 @@ class Replay:
 class _PlaceCaller(Caller):
     def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
         return f"{attempt}/{turn}".encode()
-
-
-class _Recording:
-    def __init__(self, inputs: list[Any]) -> None:
-        self._inputs = iter(inputs)
-
-    async def receive(self) -> Any:
-        return next(self._inputs, None)
-
-    def publish(self, step: Step, view: View) -> None:
-        """A replay has no audience."""

@@ -100,7 +100,7 @@ class Session:
         tally.turns_failed = sum(ending.failed_turns for ending in ended)
 
     def cast(self, run: Run) -> Scenario:
-        return self._design.stages[run.condition.id].cast(run, *self._design.worlds[run.world_key])
+        return self._design.cast(run)
 
     async def caller(self, run: Run) -> Caller:
         condition, sample = run.condition, sample_of(run)
