@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Rows = Sequence[Sequence[Any]]
+_GLANCE_S = 0.05
 
 # POSIX locks belong to a process, and closing any handle on a file drops them. So one process
 # attaches each log once, and its readers borrow that connection. A snapshot is never shared.
@@ -84,9 +86,18 @@ class Database:
 
     def slow_table(self, sql: str) -> "pa.Table":
         """For a query that may take long. Unlike `table`, it hears Ctrl-C, at the cost of a copy."""
-        with self._explained(), warnings.catch_warnings():
+        with self._explained(), warnings.catch_warnings(), ThreadPoolExecutor(1) as thread:
             warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
-            return self._cursor.execute(sql).to_arrow_table()
+            # DuckDB may give the calling thread a share of the work, and that thread then hears no signal.
+            query = thread.submit(lambda: self._cursor.execute(sql).to_arrow_table())
+            try:
+                while wait([query], _GLANCE_S).not_done:
+                    pass
+            finally:
+                while not query.done():
+                    self._cursor.interrupt()
+                    wait([query], _GLANCE_S)
+            return query.result()
 
     def records(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         return self.table(sql, *values).to_pylist()
