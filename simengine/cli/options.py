@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -13,3 +13,11 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 NoScore = Annotated[bool, Option("--no-score", help="Leave out scoring.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Spend without asking first.")]
 Trust = Annotated[bool, Option("--trust", help="Run the plug-in code that is stored in the log.")]
+
+IdColumn = Annotated[str | None, Option(help="The column of ids in --nodes.")]
+Layout = Annotated[Literal["edges", "matrix", "adjacency"] | None, Option(help="Of a file of ties.")]
+SourceColumn = Annotated[str | None, Option(help="In an edge list, who names.")]
+TargetColumn = Annotated[str | None, Option(help="In an edge list, who is named.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook that holds the ties.")]
+Encoding = Annotated[str | None, Option(help="Of the text files, such as cp1251.")]
+Decimal = Annotated[str | None, Option(help="Their decimal mark.")]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from simengine.cli.options import AsJson
+from simengine.cli import options
 from simengine.cli.reporting import Figures, ReportFile, check_report, write_report
 
 
@@ -21,13 +21,13 @@ def command(
     ] = None,
     unspecified: Annotated[list[str] | None, Option(help='A value that means "not given".')] = None,
     nodes: Annotated[Path | None, Option(help="The table of people, for a file that has only ties.")] = None,
-    id: Annotated[str | None, Option(help="The id column of that table.")] = None,
-    layout: Annotated[str | None, Option(help="Of a file of ties: edges, matrix or adjacency.")] = None,
-    source_column: Annotated[str | None, Option(help="The column with a tie's first end.")] = None,
-    target_column: Annotated[str | None, Option(help="The column with its other end.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook that holds the ties.")] = None,
-    encoding: Annotated[str | None, Option(help="Of the text files, such as cp1251.")] = None,
-    decimal: Annotated[str | None, Option(help="Their decimal mark.")] = None,
+    id: options.IdColumn = None,
+    layout: options.Layout = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
     world: Annotated[list[str] | None, Option(help="Only this world of an archive, study or log.")] = None,
     run: Annotated[list[str] | None, Option(help="Only this run of a log: a run_id, or its start.")] = None,
     splits: Annotated[int | None, Option(help="Splits for link prediction, or 0. Default: 10.")] = None,
@@ -41,7 +41,7 @@ def command(
     values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
     report: ReportFile = None,
     figures: Figures = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure gaps between groups in centrality and in link prediction."""
     from simengine.analysis.audit import audit

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from simengine.cli.options import AsJson
+from simengine.cli import options
 
 
 def command(
@@ -20,16 +20,14 @@ def command(
     rule: Annotated[Literal["either", "both", "directed"], Option(help="What makes a tie.")] = "either",
     directed: Annotated[bool, Option("--directed", help="The files say who named whom.")] = False,
     directed_truth: Annotated[bool, Option("--directed-truth", help="So does the real network.")] = False,
-    id: Annotated[str | None, Option(help="The column of ids in --nodes.")] = None,
-    layout: Annotated[
-        Literal["edges", "matrix", "adjacency"] | None, Option(help="The files' layout.")
-    ] = None,
-    source_column: Annotated[str | None, Option(help="In an edge list, who names.")] = None,
-    target_column: Annotated[str | None, Option(help="In an edge list, who is named.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, Option(help="The text encoding, if it is not UTF-8.")] = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark.")] = None,
-    as_json: AsJson = False,
+    id: options.IdColumn = None,
+    layout: options.Layout = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score networks made elsewhere, with or without a real one. No model is called."""
     from simengine.analysis.compare import compare
