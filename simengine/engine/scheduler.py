@@ -45,7 +45,8 @@ class Scheduler:
     """Keeps up to `width()` turns in flight, those with the longest chain behind them first.
 
     Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, a
-    run's first real call goes alone, and fills the provider's cache for the rest.
+    run's first real call goes alone, and fills the provider's cache for the rest. With `run_by_run`, only
+    one is open, for a model that has room for one prefix.
     """
 
     def __init__(
@@ -54,11 +55,12 @@ class Scheduler:
         width: Callable[[], int],
         *,
         warm: bool = True,
+        run_by_run: bool = False,
         on_stop: Callable[[BaseException], None] = lambda error: None,
     ) -> None:
         self._pending = deque(sorted(jobs, key=lambda job: -job.depth))
         self._width = width
-        self._warm = warm
+        self._warm, self._run_by_run = warm, run_by_run
         self._on_stop = on_stop
         self._open = self._workers = self._starting = 0
         self._live: set[_Live] = set()
@@ -110,8 +112,8 @@ class Scheduler:
             self._idle.set()
 
     def _can_open(self) -> bool:
-        # Spare runs let chains take it in turns. At width 1 there are none, so one prefix stays cached.
-        return bool(self._pending) and self._open < self._width() * 3 // 2
+        # Spare runs let chains take it in turns.
+        return bool(self._pending) and self._open < (1 if self._run_by_run else self._width() * 3 // 2)
 
     def _hire(self) -> None:
         """Start one more worker if there is work for it. It hires the next in its turn."""

@@ -83,9 +83,11 @@ class Bodies:
         cacheable = prompt.opens_with_part and self.dialect.routes_by_cache_key
         rest, sent = self._rest(request.schema, request.token_limit, prompt.part.id if cacheable else None)
         if self._api == "embedded" and "seed" not in self._chosen:
-            # The key tells samples apart, so it makes each one repeatable.
+            # The key tells samples apart, so it gives each its own draws.
             rest = b',"seed":%d%b' % (int.from_bytes(request.key[:4], "big") >> 1, rest)
             sent = "{" + rest[1:].decode()
+        if request.slot is not None:
+            rest = b',"id_slot":%d%b' % (request.slot, rest)
         if self._breakpoints and cacheable:
             return b'{"messages":' + _with_breakpoint(prompt) + rest, sent
         return b"".join((b'{"messages":', prompt.head, prompt.part.json, prompt.tail, rest)), sent

@@ -53,6 +53,8 @@ class Request:
     """Which of the endpoint's adaptations this try was made under."""
     token_limit: int = 0
     """The limit on output that this try is sent with."""
+    slot: int | None = None
+    """Which of the embedded model's slots takes it."""
 
     @property
     def messages(self) -> list[dict[str, Any]]:

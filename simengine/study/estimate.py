@@ -21,6 +21,14 @@ from simengine.study.models import ModelChoice
 from simengine.study.rehearsal import Demand, Rehearsal
 from simengine.study.spec import Study, StudyLike
 
+_MEAN_LATENCY = "SELECT avg(latency_s) FROM store.attempts WHERE settled AND identity = ?"
+_BUSY_SECONDS_A_CALL = """
+SELECT avg(greatest(0, ended - greatest(began, busy_until))) FROM (
+    SELECT epoch(received_at) AS ended, ended - latency_s AS began,
+        max(ended) OVER (ORDER BY began ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS busy_until
+    FROM store.attempts WHERE settled AND identity = ?
+)"""
+"""An embedded model's calls share its cores, so time in which they overlap counts once."""
 _ASSUMED_LATENCY_S = 2.0
 
 
@@ -140,11 +148,11 @@ def _time(
     settings = choice.settings
     if settings.batch:
         return None, f"{rounds:,} rounds of batches, each of which may take up to 24 hours"
-    query = "SELECT avg(latency_s) FROM store.attempts WHERE settled AND identity = ?"
+    query = _BUSY_SECONDS_A_CALL if choice.weights else _MEAN_LATENCY
     measured = database.rows(query, choice.identity)[0][0] if database else None
     latency = measured if measured is not None else 0.0 if choice.script else _ASSUMED_LATENCY_S
     pace = f"{latency:.2g} s a call ({'assumed' if measured is None else 'from the log'})"
-    width = settings.concurrency or (1 if choice.weights else WIDEST)
+    width = 1 if choice.weights else settings.concurrency or WIDEST
     unknown = (
         "" if settings.rpm or settings.tpm or choice.kind != "endpoint" else ", if the provider sets no limit"
     )

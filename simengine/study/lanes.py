@@ -13,12 +13,12 @@ from simengine.log.spending import BatchLedger, PendingCall, Reserves, read_spen
 from simengine.log.writer import Writer
 from simengine.models.answers import Interpreter
 from simengine.models.budget import Budget, Metered, most_cost
-from simengine.models.embedded.model import EmbeddedModel, cores
+from simengine.models.embedded.shape import MOST_SLOTS, Sizing
+from simengine.models.embedded.weights import layout
 from simengine.models.gate import Gate, Gated
 from simengine.models.protocol import Model
 from simengine.models.retry import Retrying
 from simengine.models.scripted import ScriptedModel
-from simengine.models.settings import ModelSettings
 from simengine.models.width import WIDEST
 from simengine.study.design import Design
 from simengine.study.models import ModelChoice
@@ -45,6 +45,7 @@ class Lane:
     width: Callable[[], int]
     widest: int
     warm: bool = True
+    run_by_run: bool = False
 
 
 class Lanes:
@@ -103,20 +104,22 @@ class Lanes:
             for name in ("rpm", "tpm", "concurrency")
         )
         if first.weights:
-            concurrency = concurrency or embedded_slots(first.settings)
+            concurrency = concurrency or MOST_SLOTS
         elif first.script:
             concurrency = concurrency or _WIDTH_OF_SCRIPTS
         gate = Gate(first.name, rpm, tpm, concurrency)
         self._stoppable.append((first.name, gate))
         if first.settings.batch:
             return Lane(gate, lambda: WIDTH_OF_BATCHES, WIDTH_OF_BATCHES, warm=False)
+        if first.weights:
+            return Lane(gate, gate.width, gate.width(), warm=False, run_by_run=True)
         return Lane(gate, gate.width, concurrency or WIDEST, warm=not first.script)
 
     def _stack(self, choice: ModelChoice, gate: Gate) -> Model:
         if choice.script:
             model: Model = Gated(ScriptedModel(choice.script, choice.tariff), gate)
         elif choice.weights:
-            model = embedded_model(choice, gate, cores())
+            model = embedded_model(choice, gate)
         else:
             model = self._endpoint(choice, gate)
         if choice.tariff:
@@ -159,15 +162,14 @@ def _sender(choice: ModelChoice) -> str:
     return f"{choice.identity} {digest(choice.settings.sampling)}"
 
 
-def embedded_slots(settings: ModelSettings) -> int:
-    """Calls at once. Each slot reads the roster for itself, which on few cores costs more than it gains."""
-    return settings.concurrency or 1
+def embedded_model(choice: ModelChoice, gate: Gate, threads: int | None = None) -> Model:
+    from simengine.models.embedded.model import EmbeddedModel, cores
 
-
-def embedded_model(choice: ModelChoice, gate: Gate, threads: int) -> Model:
     assert choice.weights and choice.bodies.window
     connect = partial(_http, choice, timeout_s=choice.settings.timeout_s or _EMBEDDED_TIMEOUT_S)
-    return Gated(EmbeddedModel(choice.weights, choice.bodies.window, gate.width(), threads, connect), gate)
+    chosen_slots = choice.settings.concurrency and gate.width()
+    sizing = Sizing(choice.bodies.window, layout(choice.weights).bytes_a_token, chosen_slots)
+    return Gated(EmbeddedModel(choice.weights, sizing, threads or cores(), choice.bodies, connect), gate)
 
 
 def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:

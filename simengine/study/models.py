@@ -13,7 +13,7 @@ from simengine.digests import digest
 from simengine.errors import StudyError
 from simengine.models.bodies import Bodies
 from simengine.models.dialects import dialect_at
-from simengine.models.embedded.weights import checksum, find_weights, is_toy, trained_window
+from simengine.models.embedded.weights import checksum, find_weights, is_toy, layout
 from simengine.models.keys import environment, read_key
 from simengine.models.prices import Tariff, look_up
 from simengine.models.scripted import Script
@@ -76,7 +76,7 @@ def choose_model(
         return ModelChoice(settings, found.name, settings.id or identity, bodies, tariff, script=found.value)
     if settings.embedded:
         weights = find_weights(settings.name, observer)
-        window = settings.context_window or min(trained_window(weights), _USUAL_EMBEDDED_WINDOW)
+        window = settings.context_window or min(layout(weights).trained_window, _USUAL_EMBEDDED_WINDOW)
         bodies = Bodies(settings, "embedded", window, observer.notice)
         identity = settings.id or f"gguf:{checksum(weights)}"
         return ModelChoice(settings, settings.label, identity, bodies, weights=weights)

@@ -69,7 +69,8 @@ class Session:
         for job in jobs:
             queues.setdefault(self._lanes.of(job.run), []).append(job)
         self._schedulers = [
-            Scheduler(queue, lane.width, warm=lane.warm, on_stop=self._stop) for lane, queue in queues.items()
+            Scheduler(queue, lane.width, warm=lane.warm, run_by_run=lane.run_by_run, on_stop=self._stop)
+            for lane, queue in queues.items()
         ]
         for error in await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True):
             if error:

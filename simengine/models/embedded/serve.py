@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 
@@ -13,16 +14,20 @@ def serve() -> None:
     params.model.path = order["weights"]
     params.api_keys = [order["key"]]
     params.n_parallel = order["slots"]
-    params.n_ctx = order["window"] * order["slots"]
+    params.n_ctx = order["room"] * order["slots"]
+    params.slot_save_path = order["folder"] + os.sep
+    # A model with a sliding window otherwise forgets the prefix as it writes.
+    params.swa_full = order["slots"] > 1
     # Given the whole machine, llama.cpp picks its physical cores, which is faster than one thread to a CPU.
     if order["threads"] != os.cpu_count():
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order["threads"]
-    params.cache_ram_mib = 1024
+    params.cache_ram_mib = 1024 if order["slots"] == 1 else 0
     params.ui = False
     params.verbosity = 1
     server = xllamacpp.Server(params)
     print(f"\nready {server.listening_address}", flush=True)
     sys.stdin.read()
+    shutil.rmtree(order["folder"], ignore_errors=True)
     os._exit(0)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from simengine.digests import digest, file_checksum
 from simengine.errors import ModelError
@@ -13,6 +14,7 @@ from simengine.observer import Observer
 _CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-(135M|360M|1\.7B)-Instruct")
 _PREFERRED = ("q4_k_m", "q8_0")
 _TOY_BYTES = 500_000_000
+_RECURRENT = ("ssm.", "wkv.", "shortconv.")
 
 
 def cache_folder() -> Path:
@@ -46,19 +48,42 @@ def checksum(weights: Path) -> str:
     return _remembered(["checksum", _state(weights)], lambda: file_checksum(weights))
 
 
-def trained_window(weights: Path) -> int:
+class Layout(NamedTuple):
+    trained_window: int
+    bytes_a_token: int
+    """Of llama.cpp's cache, at most. 0 for a model with recurrent layers, or layers of several shapes."""
+
+
+def layout(weights: Path) -> Layout:
     def work_out() -> str:
         from gguf import GGUFReader
 
         try:
             fields = GGUFReader(weights).fields
-            return str(fields[f"{fields['general.architecture'].contents()}.context_length"].contents())
+            family = fields["general.architecture"].contents() + "."
+            facts = {
+                name.removeprefix(family): one.contents()
+                for name, one in fields.items()
+                if name.startswith(family)
+            }
+            return f"{facts['context_length']} {_bytes_a_token(facts)}"
         except (ValueError, KeyError, IndexError):
             raise ModelError(
                 f"{weights} is damaged, or is not a language model. Download it again."
             ) from None
 
-    return int(_remembered(["window", _state(weights)], work_out))
+    return Layout(*map(int, _remembered(["layout", _state(weights)], work_out).split()))
+
+
+def _bytes_a_token(facts: dict[str, Any]) -> int:
+    heads = facts.get("attention.head_count")
+    kept_heads = facts.get("attention.head_count_kv", heads)
+    recurrent = any(name.startswith(_RECURRENT) for name in facts)
+    if recurrent or not (isinstance(heads, int) and isinstance(kept_heads, int) and heads):
+        return 0
+    usual = facts["embedding_length"] // heads
+    width = sum(facts.get(f"attention.{part}_length", usual) for part in ("key", "value"))
+    return 2 * width * kept_heads * facts["block_count"]
 
 
 def _state(file: Path) -> str:

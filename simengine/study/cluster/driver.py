@@ -23,7 +23,7 @@ from simengine.models.verdict import Verdict
 from simengine.study.cluster.link import Link, WorkerLost
 from simengine.study.cluster.nodes import Seat, ray, seats, start_worker
 from simengine.study.job import RunJob
-from simengine.study.lanes import Lane, embedded_slots
+from simengine.study.lanes import Lane
 from simengine.study.models import ModelChoice
 from simengine.study.session import Session
 
@@ -123,15 +123,15 @@ class ClusterSession(Session):
             choice = self._design.models[queue[0].run.condition.id]
             if choice.weights:
                 worker = min(self._workers, key=lambda one: one.embedded_runs)
-                width, room = embedded_slots(choice.settings), not worker.embedded_runs
+                room = not worker.embedded_runs
             else:
                 worker = min(self._workers, key=lambda one: one.runs)
-                width, room = lane.width(), self._load[lane] < 2 * lane.width() or not worker.runs
+                room = self._load[lane] < 2 * lane.width() or not worker.runs
             if room:
                 job = queue.popleft()
-                load = min(width, ceil(job.turns / max(job.depth, 1)))
+                load = min(lane.width(), ceil(job.turns / max(job.depth, 1)))
                 self._count(lane, worker, choice, 1, load)
-                task = self._watched(self._play(job, lane, worker, width if choice.weights else lane.widest))
+                task = self._watched(self._play(job, lane, worker, lane.widest))
                 task.add_done_callback(lambda _: self._count(lane, worker, choice, -1, load))  # noqa: B023
                 return task
         return None
