@@ -13,9 +13,12 @@ from simengine.models.protocol import Request, Response
 
 T = TypeVar("T")
 
-_GLANCE_S, _LONGEST_LINGER_S = 0.003, 0.02
-_POURING = 6
-"""Replies within one glance."""
+_CROWD = 32
+"""Calls under way. With fewer, waiting for company would gather next to none."""
+_SHARE_OF_LATENCY, _LONGEST_LINGER_S = 0.04, 0.1
+_POURING_PER_S, _LINGER_WHILE_POURING_S = 1500, 0.025
+_GLANCE_S = 0.005
+_OUTCOMES_WAIT_S = 0.5
 
 REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter"})
 """A try that ended any other way is history, and never settles a turn."""
@@ -30,19 +33,26 @@ class Writer:
         self._rows: dict[str, list[Sequence[Any]]] = {}
         self._forget: dict[str, list[str]] = {}
         self._waiters: list[asyncio.Future[None]] = []
+        self._outcomes: list[tuple[Sequence[Any], Sequence[str]]] = []
+        self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
         self._parts = {part for (part,) in database.rows("SELECT part_id FROM store.parts")}
         self._sent: dict[str, int] = {}
         ((self._last_call,),) = database.rows("SELECT coalesce(max(call_id), 0) FROM store.attempts")
+        self._latency_s = 0.0
+        self.under_way = 0
+        """Calls that have been asked for and have not landed."""
         self.error: LogError | None = None
 
     def add(self, table: str, row: Sequence[Any]) -> None:
         self._rows.setdefault(table, []).append(row)
         self._wake()
 
-    def forget(self, table: str, run_id: str) -> None:
-        self._forget.setdefault(table, []).append(run_id)
-        self._wake()
+    def add_outcome(self, row: Sequence[Any], stale: Sequence[str]) -> None:
+        """In place of the run's rows in the `stale` tables. Replies can rebuild it, so it is in no hurry."""
+        if not self._outcomes:
+            self._timer = asyncio.get_running_loop().call_later(_OUTCOMES_WAIT_S, self._hurry_outcomes)
+        self._outcomes.append((row, stale))
 
     def add_call(
         self,
@@ -59,6 +69,7 @@ class Writer:
         sent = response.sent and (self._sent.get(response.sent) or self._add_sent(response.sent))
         sample, run_id, identity = origin
         self._last_call += 1
+        self._latency_s += (response.latency_s - self._latency_s) / _CROWD
         self.add(
             "attempts",
             (
@@ -89,13 +100,26 @@ class Writer:
 
     async def close(self) -> None:
         """Commit what is left. It waits without the event loop, so no cancellation can cut it short."""
-        if self._flusher:
-            self._flusher.cancel()
+        self._queue_outcomes()
+        for pending in (self._timer, self._flusher):
+            if pending:
+                pending.cancel()
         last = self._thread.submit(self._write, self._rows, self._forget)
         self._thread.shutdown()
         last.result()
         if self.error:
             raise self.error
+
+    def _queue_outcomes(self) -> None:
+        for row, stale in self._outcomes:
+            self._rows.setdefault("outcomes", []).append(row)
+            for table in stale:
+                self._forget.setdefault(table, []).append(row[0])
+        self._outcomes.clear()
+
+    def _hurry_outcomes(self) -> None:
+        self._queue_outcomes()
+        self._wake()
 
     def _add_part(self, part_id: int, text: bytes | str) -> None:
         self._parts.add(part_id)
@@ -112,11 +136,15 @@ class Writer:
             self._flusher = asyncio.create_task(self._flush())
 
     async def _linger(self) -> None:
-        """A commit costs about as much CPU as ten calls. While replies pour in, it pays to wait for more."""
-        gathered, until = 0, time.monotonic() + _LONGEST_LINGER_S
-        while len(self._waiters) >= gathered + _POURING and time.monotonic() < until:
-            gathered = len(self._waiters)
-            await asyncio.sleep(_GLANCE_S)
+        """A commit costs as much CPU as a dozen calls, so replies wait a little for those still to come."""
+        crowd = self.under_way + len(self._waiters)
+        if crowd < _CROWD:
+            return
+        pouring = crowd > _POURING_PER_S * self._latency_s
+        patience = _LINGER_WHILE_POURING_S if pouring else _SHARE_OF_LATENCY * self._latency_s
+        until = time.monotonic() + min(patience, _LONGEST_LINGER_S)
+        while self.under_way > len(self._waiters) and (left := until - time.monotonic()) > 0.001:
+            await asyncio.sleep(min(left, _GLANCE_S) if pouring else left)
 
     async def _flush(self) -> None:
         loop = asyncio.get_running_loop()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Awaitable
 from contextlib import suppress
 from time import monotonic
 
@@ -162,8 +163,8 @@ class Gated:
     def __init__(self, model: Model, gate: Gate) -> None:
         self._model, self._gate = model, gate
 
-    async def complete(self, request: Request) -> Response:
-        return await self._gate.send(self._model, request)
+    def complete(self, request: Request) -> Awaitable[Response]:
+        return self._gate.send(self._model, request)
 
     async def close(self) -> None:
         await self._model.close()

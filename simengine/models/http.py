@@ -15,6 +15,7 @@ from simengine.models.bodies import Bodies
 from simengine.models.protocol import Fault, Request, Response
 from simengine.models.settings import is_this_machine
 
+_JSON = "application/json"
 _PATIENCE_S = 120
 _SECONDS_PER_TOKEN = 0.05
 
@@ -29,9 +30,8 @@ class HttpModel:
 
     async def complete(self, request: Request) -> Response:
         session = self._session or self._open()
-        if (
-            request.edition != self._bodies.edition
-        ):  # The endpoint taught us something while this call queued.
+        if request.edition != self._bodies.edition:
+            # The endpoint taught us something while this call queued.
             request.under_way = False
             request.token_limit = min(request.token_limit, self._bodies.token_limit(request))
             request.edition, request.under_way = self._bodies.edition, True
@@ -44,7 +44,9 @@ class HttpModel:
         try:
             async with (
                 asyncio.timeout(deadline),
-                session.post(self._url, data=data, allow_redirects=False) as reply,
+                session.post(
+                    self._url, data=aiohttp.BytesPayload(data, content_type=_JSON), allow_redirects=False
+                ) as reply,
             ):
                 raw = await reply.read()
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
@@ -61,7 +63,7 @@ class HttpModel:
     def _open(self) -> aiohttp.ClientSession:
         _allow_more_sockets()
         host = self._url.host or ""
-        headers = {"Content-Type": "application/json", "User-Agent": "simengine"}
+        headers = {"Content-Type": _JSON, "User-Agent": "simengine"}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),

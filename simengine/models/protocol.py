@@ -1,6 +1,6 @@
 """What passes between the layers of a call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -62,7 +62,7 @@ class Request:
 
 
 class Model(Protocol):
-    async def complete(self, request: Request) -> Response: ...
+    def complete(self, request: Request) -> Awaitable[Response]: ...
 
     async def close(self) -> None: ...
 

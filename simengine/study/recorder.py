@@ -24,7 +24,11 @@ class Recorder:
         self._origin, self._served = origin, served
 
     async def complete(self, request: Request) -> Response:
-        response = await self._complete(request)
+        self._writer.under_way += 1
+        try:
+            response = await self._complete(request)
+        finally:
+            self._writer.under_way -= 1
         identity = self._origin[2]
         if self._served is not None and response.served:
             expected = self._served.setdefault(identity, response.served)

@@ -123,11 +123,8 @@ class Session:
         before = self._endings.get(run.run_id)
         if before and before.status != "incomplete" and ending.status == "incomplete" and not self._live:
             return
-        if before:
-            self._writer.forget("outcomes", run.run_id)
-        if before and before != ending:
-            self._writer.forget("scores", run.run_id)
-        self._writer.add("outcomes", outcome_row(run.run_id, ending, outcome, call_ids))
+        stale = () if before is None else ("outcomes",) if before == ending else ("outcomes", "scores")
+        self._writer.add_outcome(outcome_row(run.run_id, ending, outcome, call_ids), stale)
 
 
 class _LoggedChannel:
