@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from simengine.digests import digest
@@ -49,15 +49,15 @@ class ReplyCache:
     async def _load(self, sample: int, any_version: bool) -> Replies:
         if sample not in self._logged:
             return {}
-        return await self._read(lambda database: load_replies(database, sample, any_version))
+        return await self._read(lambda database: load_replies(database, [sample], any_version))
 
 
-def load_replies(database: Database, sample: int, any_version: bool = True) -> Replies:
+def load_replies(database: Database, samples: Iterable[int], any_version: bool = True) -> Replies:
     """With `any_version`, a reply from another version of the model serves where there is no other."""
     usable = "finish != 'error'" if any_version else "settled"
     rows = database.rows(
-        f"SELECT key, call_id, response, finish FROM store.attempts WHERE sample = {sample} AND {usable} "
-        "ORDER BY settled"
+        "SELECT key, call_id, response, finish FROM store.attempts "
+        f"WHERE sample IN ({', '.join(map(str, samples))}) AND {usable} ORDER BY settled"
     )
     return {row[0]: row[1:] for row in rows}
 

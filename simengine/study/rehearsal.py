@@ -75,7 +75,7 @@ class Rehearsal:
     async def caller(self, run: Run) -> Caller:
         if (sample := sample_of(run)) != self._held[0]:
             pinned = self._design.models[run.condition.id].settings.id is not None
-            self._held = sample, load_replies(self._database, sample, pinned) if self._database else {}
+            self._held = sample, load_replies(self._database, [sample], pinned) if self._database else {}
         demand = self._demands[run.run_id] = Demand()
         line = _Understudy(self._design.models[run.condition.id], demand, self.in_batches)
         return Caller(key_stem(run), run.condition.repairs, self._held[1], line)

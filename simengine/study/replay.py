@@ -14,6 +14,8 @@ from simengine.study.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.study.stage import Trust, restore_stage
 from simengine.text import plural
 
+_TURNS_LOADED_AT_ONCE = 10_000
+
 
 class Replay:
     def __init__(self, reader: Reader, runs: list[Run], trust: Trust, observer: Observer) -> None:
@@ -28,7 +30,8 @@ class Replay:
         self._stages = {name: restore_stage(reader, one, trust) for name, one in conditions.items()}
         self._worlds = reader.worlds([run.world_key for run in ended])
         self._logged = reader.outcomes(self._runs)
-        self._held: tuple[int, Replies] = (-1, {})
+        self._groups = self._group_samples()
+        self._held: tuple[set[int], Replies] = (set(), {})
 
     async def play(self) -> None:
         if older := sum(map(self._by_place, self._runs)):
@@ -44,8 +47,8 @@ class Replay:
         database, repairs = self._reader.database, run.condition.repairs
         if self._by_place(run):
             return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id))
-        if (sample := sample_of(run)) != self._held[0]:
-            self._held = sample, load_replies(database, sample)
+        if (group := self._groups[sample_of(run)]) is not self._held[0]:
+            self._held = group, load_replies(database, group)
         return Caller(key_stem(run), repairs, self._held[1])
 
     async def channel(self, run: Run) -> Channel:
@@ -58,6 +61,19 @@ class Replay:
             self.differences[run.run_id] = str(ending.reason)
         elif outcome != logged and ending.digest != outcome_digest(logged):
             self.differences[run.run_id] = "the logged replies give another outcome than the one stored"
+
+    def _group_samples(self) -> dict[int, set[int]]:
+        """Each query searches the whole log, so the replies of small samples are loaded together."""
+        groups: dict[int, set[int]] = {}
+        group, turns = set[int](), 0
+        for run in self._runs:
+            if (sample := sample_of(run)) not in groups:
+                if turns > _TURNS_LOADED_AT_ONCE:
+                    group, turns = set(), 0
+                group.add(sample)
+                groups[sample] = group
+            turns += self._endings[run.run_id].turns
+        return groups
 
     def _by_place(self, run: Run) -> bool:
         return run.condition.scenario["version"] < self._stages[run.condition.digest].scenario.version
