@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import ROOT, measured, serve, target
 
 CALLS, REPEATS = 20_000, 3
+SLOW_CALLS = 4000
 PEERS = {"lm-deluge": 5000, "bespokelabs-curator": 2000}
 """With the calls that each makes."""
 ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
@@ -71,10 +72,26 @@ def compare(peers: Path | None) -> bool:
         target("sequential / local", cpu["simengine sequential"] / cpu[local], most=2),
     ]
     if peers:
-        met.append(
-            target("replay / lm-deluge's cached re-run", cached[local] / cached["lm-deluge"], most=0.5)
-        )
+        met += [
+            target("the best peer with a cache / local", min(map(cpu.get, PEERS)) / cpu[local], least=3),
+            target("replay / lm-deluge's cached re-run", cached[local] / cached["lm-deluge"], most=0.5),
+        ]
     return all(met)
+
+
+def compare_at_a_trickle() -> bool:
+    """With a second's latency, replies come one by one, and fewer of them share a commit or a wake-up."""
+    with serve(1, 0.4) as url, TemporaryDirectory() as folder:
+        own = measured(sys.executable, "benchmarks/clients/engine.py", url, SLOW_CALLS, folder, "local")
+        others = ("benchmarks/clients/others.py", url, SLOW_CALLS, folder)
+        cpu = {"simengine local": own["cpu_ms"]} | {
+            name: measured(sys.executable, *others, name, own["prompt_bytes"])["cpu_ms"]
+            for name in ("aiohttp", "openai")
+        }
+    print("CPU-ms a call, with log-normal latency of median 1 s.")
+    for name, spent in cpu.items():
+        print(f"{name:24} {spent:.3f}")
+    return target("local / the openai SDK, at 1 s", cpu["simengine local"] / cpu["openai"], most=1)
 
 
 if __name__ == "__main__":
@@ -85,4 +102,4 @@ if __name__ == "__main__":
         install(peers)
         again = [*ONLY_LOOPBACK, sys.executable, "-m", "benchmarks.calls", "--peers", peers]
         sys.exit(subprocess.run(again, cwd=ROOT, env=os.environ | {"SIMENGINE_ISOLATED": "1"}).returncode)
-    sys.exit(not compare(peers))
+    sys.exit(not all([compare(peers), compare_at_a_trickle()]))

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 from simengine.engine.world import Value, World
@@ -36,7 +37,9 @@ class Wording(Settings):
             columns.append(map(phrases.__getitem__, world.attributes[name]))
         if not columns:
             return [self.unknown] * len(world)
-        return [self.separator.join(filter(None, row)) or self.unknown for row in zip(*columns, strict=True)]
+        # Interned, since all the open runs of a world describe the same people.
+        rows = zip(*columns, strict=True)
+        return [intern(self.separator.join(filter(None, row)) or self.unknown) for row in rows]
 
     def _phrase(self, name: str, value: Value) -> str:
         if value is None or value != value:

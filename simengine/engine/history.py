@@ -14,19 +14,27 @@ _first = itemgetter(0)
 
 
 class Network:
-    """Who is tied to whom, whoever did the naming."""
+    """Who is tied to whom, whoever did the naming. In lists, since sets take five times the memory."""
 
     def __init__(self, world: World) -> None:
         self.upto = 0
-        self.friends: list[set[int]] = [set() for _ in world.nodes]
-        self.apply(AddTie(*tie) for tie in world.ties)
+        self.friends: list[list[int]] = [[] for _ in world.nodes]
+        for one, other in {(min(tie), max(tie)) for tie in world.ties}:
+            self.friends[one].append(other)
+            if one != other:
+                self.friends[other].append(one)
 
     def apply(self, effects: TieEffects) -> None:
         for effect in effects:
             source, target = effect
-            change = set.add if type(effect) is AddTie else set.discard
-            change(self.friends[source], target)
-            change(self.friends[target], source)
+            own, theirs = self.friends[source], self.friends[target]
+            tied = target in own if len(own) < len(theirs) else source in theirs
+            if type(effect) is AddTie and not tied:
+                own.append(target)
+                theirs.append(source)
+            elif type(effect) is DropTie and tied:
+                own.remove(target)
+                theirs.remove(source)
 
 
 class History:

@@ -70,6 +70,14 @@ class WriterAttachment(Attachment):
             # A reader in this process can stand in the way. The next commit tries again.
             with self._beacon.rewriting(), suppress(duckdb.TransactionException):
                 self.connection.execute("CHECKPOINT log")
+            if self.users == 1:
+                self._empty_cache()
+
+    def _empty_cache(self) -> None:
+        """DuckDB keeps each block that it writes until memory runs short. A passing limit evicts them."""
+        with suppress(duckdb.Error):
+            self.connection.execute("SET memory_limit = '32MB'")
+        self.connection.execute("RESET memory_limit")
 
     def close(self) -> None:
         try:

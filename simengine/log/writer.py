@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -17,7 +18,6 @@ _CROWD = 32
 """Calls under way. With fewer, waiting for company would gather next to none."""
 _SHARE_OF_LATENCY, _LONGEST_LINGER_S = 0.04, 0.1
 _POURING_PER_S, _LINGER_WHILE_POURING_S = 1500, 0.025
-_GLANCE_S = 0.005
 _OUTCOMES_WAIT_S = 0.5
 
 REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter"})
@@ -40,6 +40,7 @@ class Writer:
         self._sent: dict[str, int] = {}
         ((self._last_call,),) = database.rows("SELECT coalesce(max(call_id), 0) FROM store.attempts")
         self._latency_s = 0.0
+        self._gathered = asyncio.Event()
         self.under_way = 0
         """Calls that have been asked for and have not landed."""
         self.error: LogError | None = None
@@ -92,6 +93,8 @@ class Writer:
         """Done once everything added so far is on disk."""
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
+        if self._most_have_landed():
+            self._gathered.set()
         self._wake()
         return waiter
 
@@ -138,13 +141,17 @@ class Writer:
     async def _linger(self) -> None:
         """A commit costs as much CPU as a dozen calls, so replies wait a little for those still to come."""
         crowd = self.under_way + len(self._waiters)
-        if crowd < _CROWD:
+        if crowd < _CROWD or self._most_have_landed():
             return
         pouring = crowd > _POURING_PER_S * self._latency_s
         patience = _LINGER_WHILE_POURING_S if pouring else _SHARE_OF_LATENCY * self._latency_s
-        until = time.monotonic() + min(patience, _LONGEST_LINGER_S)
-        while self.under_way > len(self._waiters) and (left := until - time.monotonic()) > 0.001:
-            await asyncio.sleep(min(left, _GLANCE_S) if pouring else left)
+        self._gathered.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(patience, _LONGEST_LINGER_S)):
+                await self._gathered.wait()
+
+    def _most_have_landed(self) -> bool:
+        return len(self._waiters) >= self.under_way
 
     async def _flush(self) -> None:
         loop = asyncio.get_running_loop()

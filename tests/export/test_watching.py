@@ -100,6 +100,7 @@ def held_run(tmp_path, log):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
             try:
                 until(lambda: (note := read_note(log)) and note.status.get("calls_made") == 30)
+                until(lambda: rows(log, "SELECT count(*) FROM runs WHERE status = 'complete'") == [(2,)])
                 yield child, file, go_on
             finally:
                 child.kill()
