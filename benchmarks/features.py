@@ -1,9 +1,12 @@
 """Seconds for every feature, through the command line and through Python: python -m benchmarks features
 
-Inputs are made up, at a small size, a usual one, and ten times that. Python's times leave out imports.
+Inputs are made up, at a small size, a usual one, and ten times that. The Karnataka reader is timed only
+if $SIMENGINE_DATA has its archive. Python's times leave out imports.
 The target: ten times the job takes at most 15 times as long.
 """
 
+import gc
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -15,6 +18,7 @@ from tempfile import TemporaryDirectory
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy import io, sparse
 
 import simengine as se
 from benchmarks.harness import command, serve, target
@@ -23,42 +27,90 @@ SCALES = {"small": 0.1, "usual": 1, "10 x": 10}
 Feature = tuple[list[object], Callable[[], object]]
 
 
-def write_inputs(folder: Path, scale: float, url: str) -> None:
-    """Usual is 10 worlds of 150 people; 60 sensors for 100 steps; a network of 500 nodes."""
+def write_people(folder: Path, scale: float) -> dict[str, str]:
+    """Usual is 10 worlds of 150 people. Returns the [data] table for each format."""
     random, size, worlds = np.random.default_rng(7), 150, round(10 * scale)
     people = pd.DataFrame({f"trait{at}": random.choice(list("abcd"), size * worlds) for at in range(6)})
-    people.assign(world=people.index // size).to_csv(folder / "people.csv", index_label="id")
-    ends = (
-        random.integers(0, size, (len(people) * 4, 2))
-        + np.repeat(people.index // size * size, 4).to_numpy()[:, None]
-    )
-    pd.DataFrame(ends, columns=["source", "target"]).to_csv(folder / "ties.csv", index=False)
-    steps, places = round(100 * scale), random.uniform(0, 5, (60, 2))
-    readings = [
-        (f"s{node}", step, *places[node], np.sin(step / 9 + places[node, 0]) + 5)
-        for step in range(steps)
-        for node in range(60)
-    ]
-    pd.DataFrame(readings, columns=["node", "time", "latitude", "longitude", "level"]).to_csv(
-        folder / "signal.csv", index=False
-    )
+    people = people.assign(world=people.index // size).reset_index(names="id")
+    firsts = np.repeat(people["world"].to_numpy() * size, 4)[:, None]
+    ties = pd.DataFrame(random.integers(0, size, (len(firsts), 2)) + firsts, columns=["source", "target"])
+    for name, table in {"people": people, "ties": ties}.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+        table.to_excel(folder / f"{name}.xlsx", index=False)
+        table.to_stata(folder / f"{name}.dta", write_index=False)
+        table.to_parquet(folder / f"{name}.parquet", index=False)
+    return {
+        kind: f'source = "table", nodes = "people.{suffix}", ties = "ties.{suffix}", world = "world"'
+        for kind, suffix in {"CSV": "csv", "Excel": "xlsx", "Stata": "dta", "Parquet": "parquet"}.items()
+    }
+
+
+def write_networks(folder: Path, scale: float) -> dict[str, str]:
+    """Usual is a graph of 500 nodes, and a school of 4,000 with 60 friends each."""
+    random, students = np.random.default_rng(7), round(4000 * scale)
     graph = nx.powerlaw_cluster_graph(round(500 * scale), 8, 0.3, seed=7)
     nx.set_node_attributes(graph, {node: "fm"[random.integers(2)] for node in graph}, "gender")
     nx.write_graphml(graph, folder / "network.graphml")
+    ends = random.integers(0, students, (2, 30 * students))
+    named = sparse.csc_array((np.ones(ends.shape[1]), ends), shape=(students, students))
+    io.savemat(
+        folder / "school.mat", {"A": named + named.T, "local_info": random.integers(0, 9, (students, 7))}
+    )
+    return {
+        "GraphML": 'source = "table", ties = "network.graphml"',
+        "Facebook100": 'source = "facebook100", path = "school.mat"',
+    }
+
+
+def write_signal(folder: Path, scale: float) -> str:
+    """Usual is 60 sensors for 100 steps."""
+    places = np.random.default_rng(7).uniform(0, 5, (60, 2))
+    readings = [
+        (f"s{node}", step, *places[node], np.sin(step / 9 + places[node, 0]) + 5)
+        for step in range(round(100 * scale))
+        for node in range(60)
+    ]
+    columns = ["node", "time", "latitude", "longitude", "level"]
+    pd.DataFrame(readings, columns=columns).to_csv(folder / "signal.csv", index=False)
+    return 'source = "signal", path = "signal.csv", value = "level"'
+
+
+def write_studies(folder: Path, scale: float, url: str) -> list[str]:
+    """Returns the names of those that are there to time a reader."""
+
+    def write(name: str, scenario: str, data: str, rest: str = "") -> None:
+        (folder / f"{name}.toml").write_text(f'scenario = "{scenario}"\ndata = {{ {data} }}\n{rest}')
+
+    sources, signal = write_people(folder, scale) | write_networks(folder, scale), write_signal(folder, scale)
+    archive = Path(os.environ.get("SIMENGINE_DATA", ""), "karnataka", "datav4.0.zip").resolve()
+    if archive.exists():
+        villages = list(range(1, round(7.7 * scale) + 1))
+        sources["Karnataka"] = f"source = \"karnataka\", path = '{archive}', worlds = {villages}"
+    for name, data in sources.items():
+        write(name, "ties", data)
+    write("a signal", "signal", signal)
     model = f'model = {{ name = "fake", base_url = "{url}", concurrency = 256 }}\n'
-    tables = 'data = { source = "table", nodes = "people.csv", ties = "ties.csv", world = "world" }\n'
     for policy in ("global", "local", "sequential", "iterative"):
-        (folder / f"{policy}.toml").write_text(
-            f'scenario = "ties"\n{model}{tables}params.policy = "{policy}"\n'
-        )
-    signal = 'data = { source = "signal", path = "signal.csv", value = "level" }\n'
-    (folder / "online.toml").write_text(f'scenario = "signal"\n{model}{signal}')
+        write(policy, "ties", sources["CSV"], f'{model}params.policy = "{policy}"')
+    write("online", "signal", signal, model)
+    villages, size = list(range(1, max(1, round(scale)) + 1)), 12 if scale >= 1 else 2
+    write(
+        "embedded",
+        "ties",
+        f'source = "synthetic", size = {size}, worlds = {villages}',
+        "max_failed_share = 1",
+    )
+    return [*sources, "a signal"]
 
 
-def features(folder: Path) -> dict[str, Feature]:
+def features(folder: Path, readers: list[str]) -> dict[str, Feature]:
     """In an order in which each finds what it needs. The two interfaces keep separate logs."""
     study, typed, called = folder / "local.toml", folder / "local.cli.duckdb", folder / "local.duckdb"
     network = folder / "network.graphml"
+
+    def previewing(name: str) -> Feature:
+        file = folder / f"{name}.toml"
+        return ["run", file, "--preview"], lambda: se.preview(file)
 
     def running(name: str) -> Feature:
         file = folder / f"{name}.toml"
@@ -66,13 +118,10 @@ def features(folder: Path) -> dict[str, Feature]:
         return arguments, lambda: se.run(file, log=file.with_suffix(".duckdb"), score=False)
 
     return {
-        "read tables (preview)": (["run", study, "--preview"], lambda: se.preview(study)),
-        "read a signal (preview)": (
-            ["run", folder / "online.toml", "--preview"],
-            lambda: se.preview(folder / "online.toml"),
-        ),
+        **{f"read {name}": previewing(name) for name in readers},
         "estimate": (["estimate", study], lambda: se.estimate(study)),
         **{name: running(name) for name in ("global", "local", "sequential", "iterative", "online")},
+        "the embedded model": running("embedded"),
         "resume": running("local"),
         "replay": (["replay", typed, "--no-score"], lambda: se.replay(called, score=False)),
         "score ties": (["score", typed], lambda: se.score(called).summary()),
@@ -94,8 +143,9 @@ def main() -> bool:
     with serve(0) as url:
         for scale in (SCALES["small"], *SCALES.values()):  # The first pass pays for Python's imports.
             with TemporaryDirectory() as folder:
-                write_inputs(Path(folder), scale, url)
-                for name, (arguments, call) in features(Path(folder)).items():
+                readers = write_studies(Path(folder), scale, url)
+                for name, (arguments, call) in features(Path(folder), readers).items():
+                    gc.collect()  # Or one feature pays for the garbage of those before it.
                     typed, start = command(*arguments).seconds, time.monotonic()
                     with redirect_stderr(StringIO()):
                         call()
