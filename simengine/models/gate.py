@@ -56,6 +56,10 @@ class Gate:
         self._halted.set()
         self._let_out()
 
+    def raise_if_halted(self) -> None:
+        if self._error:
+            raise self._error
+
     async def rest(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._halted.wait(), seconds)
@@ -87,8 +91,7 @@ class Gate:
         self._queue.append((turn, request))
         self._let_out()
         await turn
-        if self._error:
-            raise self._error
+        self.raise_if_halted()
 
     def _admit(self, request: Request) -> bool:
         now = monotonic()

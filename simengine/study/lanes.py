@@ -13,6 +13,7 @@ from simengine.log.spending import BatchLedger, PendingCall, Reserves, read_spen
 from simengine.log.writer import Writer
 from simengine.models.answers import Interpreter
 from simengine.models.budget import Budget, Metered, most_cost
+from simengine.models.embedded.model import EmbeddedModel, Machine
 from simengine.models.embedded.shape import MOST_SLOTS, Sizing
 from simengine.models.embedded.weights import layout
 from simengine.models.gate import Gate, Gated
@@ -56,6 +57,7 @@ class Lanes:
         logged, unlogged, pending = self._spending
         prepaid = {call.key: call.prepaid for call in pending}
         self._budget = Budget(design.budget_usd, logged, unlogged, prepaid, Reserves(database, writer).save)
+        self._machine = Machine()
         self._lanes: dict[ModelChoice, Lane] = {}
         self._models: dict[ModelChoice, Model] = {}
         self._batches: dict[ModelChoice, BatchModel] = {}
@@ -104,7 +106,7 @@ class Lanes:
             for name in ("rpm", "tpm", "concurrency")
         )
         if first.weights:
-            concurrency = concurrency or MOST_SLOTS
+            concurrency = max(one.settings.concurrency or MOST_SLOTS for one in choices)
         elif first.script:
             concurrency = concurrency or _WIDTH_OF_SCRIPTS
         gate = Gate(first.name, rpm, tpm, concurrency)
@@ -119,7 +121,7 @@ class Lanes:
         if choice.script:
             model: Model = Gated(ScriptedModel(choice.script, choice.tariff), gate)
         elif choice.weights:
-            model = embedded_model(choice, gate)
+            model = embedded_model(choice, gate, self._machine)
         else:
             model = self._endpoint(choice, gate)
         if choice.tariff:
@@ -162,14 +164,11 @@ def _sender(choice: ModelChoice) -> str:
     return f"{choice.identity} {digest(choice.settings.sampling)}"
 
 
-def embedded_model(choice: ModelChoice, gate: Gate, threads: int | None = None) -> Model:
-    from simengine.models.embedded.model import EmbeddedModel, cores
-
+def embedded_model(choice: ModelChoice, gate: Gate, machine: Machine) -> Model:
     assert choice.weights and choice.bodies.window
     connect = partial(_http, choice, timeout_s=choice.settings.timeout_s or _EMBEDDED_TIMEOUT_S)
-    chosen_slots = choice.settings.concurrency and gate.width()
-    sizing = Sizing(choice.bodies.window, layout(choice.weights).bytes_a_token, chosen_slots)
-    return Gated(EmbeddedModel(choice.weights, sizing, threads or cores(), choice.bodies, connect), gate)
+    sizing = Sizing(choice.bodies.window, layout(choice.weights).bytes_a_token, choice.settings.concurrency)
+    return Gated(EmbeddedModel(choice.weights, sizing, machine, gate, choice.bodies, connect), gate)
 
 
 def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:
@@ -182,4 +181,5 @@ def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | Non
 
 def _address(choice: ModelChoice) -> object:
     settings = choice.settings
-    return choice.script or choice.weights or (settings.endpoint, settings.name, settings.batch)
+    # Embedded models take turns: two at once would slow each other several times over.
+    return choice.script or bool(choice.weights) or (settings.endpoint, settings.name, settings.batch)

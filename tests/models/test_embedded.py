@@ -1,7 +1,5 @@
 import asyncio
-import os
-import subprocess
-import time
+import tempfile
 from collections import Counter
 from pathlib import Path
 from random import Random
@@ -12,13 +10,15 @@ from pydantic import BaseModel
 import simengine as se
 from simengine.models.bodies import Bodies
 from simengine.models.embedded import model as embedded
+from simengine.models.embedded.server import Server
 from simengine.models.embedded.shape import CACHE_BYTES, MOST_SLOTS, Shape, Sizing
 from simengine.models.embedded.weights import find_weights, layout
+from simengine.models.gate import Gate
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request, Response
 from simengine.models.schema import reply_schema
 from simengine.models.settings import DEFAULT_MODEL, ModelSettings
-from tests.helpers import COMMAND, rows, village_study, write_study
+from tests.helpers import rows, village_study
 from tests.models.fakes import Listener
 
 WINDOW = 8192
@@ -34,8 +34,9 @@ class PretendServer:
     started = []
 
     def __init__(self, weights, shape, threads):
-        self.shape, self.busy, self.holds, self.file = shape, set(), {}, None
+        self.shape, self.busy, self.holds, self.copies = shape, set(), {}, 0
         self.readings, self.most_busy, self.closed = Counter(), 0, False
+        assert all(other.closed for other in self.started)
         self.started.append(self)
 
     async def start(self, connect):
@@ -45,15 +46,11 @@ class PretendServer:
         await asyncio.sleep(0)
         return len(body.partition(b',"seed"')[0])
 
-    async def save(self, slot):
-        assert slot not in self.busy
+    async def copy(self, source, targets):
+        assert not self.busy & {source, *targets} and source not in targets
         await asyncio.sleep(0)
-        self.file = self.holds[slot]
-
-    async def restore(self, slot):
-        assert slot not in self.busy
-        await asyncio.sleep(0)
-        self.holds[slot] = self.file
+        self.copies += 1
+        self.holds |= dict.fromkeys(targets, self.holds[source])
 
     async def complete(self, request):
         slot, part = request.slot or 0, request.prompt.part.id
@@ -80,17 +77,20 @@ def servers(monkeypatch):
     return PretendServer.started
 
 
+def request_for(number, ask):
+    key, schema = number.to_bytes(4, "big"), reply_schema(Word)
+    return Request(key, str(number), Prompt.of(ask), schema, 0, 0, print, token_limit=ask.max_tokens)
+
+
 def play(*runs, slots=None):
     """Each run is a list of asks, which go as the scheduler would send them."""
     bodies = Bodies(ModelSettings(), "embedded", WINDOW, print)
-    model = embedded.EmbeddedModel(Path("model.gguf"), Sizing(WINDOW, 40_960, slots), 1, bodies, None)
+    gate, sizing = Gate("model", None, None, MOST_SLOTS), Sizing(WINDOW, 40_960, slots)
+    model = embedded.EmbeddedModel(Path("model.gguf"), sizing, embedded.Machine(), gate, bodies, None)
 
     async def work(asks):
         for number, ask in asks:
-            key, turn = number.to_bytes(4, "big"), str(number)
-            request = Request(key, turn, Prompt.of(ask), reply_schema(Word), 0, 0, print)
-            request.token_limit = ask.max_tokens
-            assert (await model.complete(request)).text == turn
+            assert (await model.complete(request_for(number, ask))).text == str(number)
 
     async def main():
         for asks in map(enumerate, runs):
@@ -121,6 +121,12 @@ def test_each_roster_is_read_once_and_then_fills_the_slots(servers):
     play(roster_run("a"), roster_run("b"))
     assert [count for server in servers for count in server.readings.values()] == [1, 1]
     assert servers[-1].most_busy > 8
+
+
+def test_two_texts_that_alternate_share_the_slots(servers):
+    play([ask for pair in zip(roster_run("a"), roster_run("b"), strict=True) for ask in pair])
+    assert list(servers[-1].readings.values()) == [1, 1]
+    assert servers[-1].most_busy > 8 and servers[-1].copies < 30
 
 
 def test_slots_become_short_again_after_a_long_call(servers):
@@ -178,19 +184,42 @@ def test_a_real_prompt_that_outgrows_its_slot_is_read_whole(log):
     assert short < 100 and long > 800 and finish != "error"
 
 
-def test_a_killed_study_leaves_no_copy_of_a_prompt_and_no_server(tmp_path, log):
-    scratch = tmp_path / "scratch"
+def test_the_copy_of_a_slot_is_private_and_brief(tmp_path, log, monkeypatch):
+    scratch, seen, ask = tmp_path / "scratch", [], Server._ask
     scratch.mkdir()
-    study = write_study(tmp_path / "study.toml", village_study({}, size=8))
-    command = [*COMMAND, "run", study, "--log", log]
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
 
-    def soon(holds):
-        deadline = time.monotonic() + 120
-        while not holds() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return holds()
+    async def looking(self, path, body):
+        if "restore" in path:
+            seen.extend(file.stat() for file in scratch.iterdir())
+        elif "input_tokens" in path:
+            assert not list(scratch.iterdir())
+        return await ask(self, path, body)
 
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
-        saved = soon(lambda: list(scratch.glob("*/slot")))
-        process.kill()
-    assert saved and soon(lambda: not saved[0].parent.exists())
+    monkeypatch.setattr(Server, "_ask", looking)
+    assert se.run(village_study({}, size=4, max_failed_share=1), log=log, score=False).complete
+    assert seen and all(one.st_size > 10**6 and not one.st_mode & 0o077 for one in seen)
+    assert not list(scratch.iterdir())
+
+
+def test_several_embedded_models_never_run_at_once(servers, tmp_path, log):
+    twin = tmp_path / "twin.gguf"
+    twin.symlink_to(find_weights(DEFAULT_MODEL, Listener()))
+    models = [{"temperature": 0.1}, {"temperature": 0.2, "concurrency": 2}, {"name": str(twin), "id": "twin"}]
+    se.run(village_study(models, size=4, replicates=2, repairs=0), log=log, score=False)
+    assert {server.shape.slots for server in servers} == {2, MOST_SLOTS} and len(servers) >= 3
+    assert rows(log, "SELECT count(*) FROM calls") == [(24,)]
+
+
+def test_calls_that_queue_for_a_slot_are_dropped_when_the_study_stops(servers):
+    gate = Gate("model", None, None, MOST_SLOTS)
+    bodies = Bodies(ModelSettings(), "embedded", WINDOW, print)
+    model = embedded.EmbeddedModel(Path("m"), Sizing(WINDOW, 0, None), embedded.Machine(), gate, bodies, None)
+
+    async def main():
+        calls = [asyncio.create_task(model.complete(request_for(*one))) for one in enumerate(roster_run("a"))]
+        await calls[0]
+        gate.halt(se.StudyError("stop"))
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    assert sum(isinstance(one, Response) for one in asyncio.run(main())) <= 2

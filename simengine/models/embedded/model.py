@@ -5,47 +5,64 @@ Slots share nothing. So one reads the text that calls open with, and the others 
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from simengine.models.bodies import Bodies
 from simengine.models.embedded.server import Connect, Server
 from simengine.models.embedded.shape import Shape, Sizing
+from simengine.models.gate import Gate
 from simengine.models.protocol import Request, Response
 from simengine.models.tokens import estimate_tokens
 
 _TOKENS_IN_A_COMPLAINT = 480
 _GROWTH = 1.25
 
+Opening = int | None
+"""The id of the shared text that a prompt opens with, if it does."""
 
-def cores() -> int:
+
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class Machine:
+    """Its cores and its memory go to one model at a time."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or _cores()
+        self.user: EmbeddedModel | None = None
+
+
 class EmbeddedModel:
-    def __init__(self, weights: Path, sizing: Sizing, threads: int, bodies: Bodies, connect: Connect) -> None:
-        self._weights, self._sizing, self._threads = weights, sizing, threads
-        self._bodies, self._connect = bodies, connect
+    def __init__(
+        self, weights: Path, sizing: Sizing, machine: Machine, gate: Gate, bodies: Bodies, connect: Connect
+    ) -> None:
+        self._weights, self._sizing, self._machine = weights, sizing, machine
+        self._gate, self._bodies, self._connect = gate, bodies, connect
         self._server: Server | None = None
         self._queue = asyncio.Lock()
-        self._queueing = 0
+        self._wanted: Counter[Opening] = Counter()
+        """Of the calls in the queue."""
         self._freed = asyncio.Event()
         self._free: list[int] = []
         """The slots that are idle, longest first."""
-        self._holds: dict[int, int | None] = {}
-        """By slot, the shared text that its last prompt opened with."""
-        self._saved: int | None = None
+        self._holds: dict[int, Opening] = {}
+        """Of each slot's last prompt."""
 
     async def complete(self, request: Request) -> Response:
-        self._queueing += 1
+        opening = request.prompt.part.id if request.prompt.opens_with_part else None
+        self._wanted[opening] += 1
         try:
             async with self._queue:
-                server = await self._server_for(request)
-                slot = await self._take_slot(server, _opening(request))
+                server = await self._server_for(request, opening)
+                slot = await self._take_slot(server, opening)
         finally:
-            self._queueing -= 1
+            self._wanted -= Counter([opening])
         request.slot = slot if server.shape.slots > 1 else None
         try:
+            self._gate.raise_if_halted()
             response = await server.complete(request)
         finally:
             self._free.append(slot)
@@ -59,7 +76,7 @@ class EmbeddedModel:
         if server:
             await server.close()
 
-    async def _server_for(self, request: Request) -> Server:
+    async def _server_for(self, request: Request, opening: Opening) -> Server:
         """A slot that is too short would cut the reply off, so the prompt is counted, not estimated."""
         sizing, limit = self._sizing, request.token_limit
         # Reshaping empties the cache, so slots are made long enough for a repair.
@@ -69,19 +86,20 @@ class EmbeddedModel:
         )
         counted = await server.count_tokens(self._bodies.body(request)[0])
         tokens = sizing.window if counted is None else counted
-        unread = _opening(request) not in self._holds.values()
+        unread = opening not in self._holds.values()
         best = sizing.shape((tokens + after_prompt) * (1 if unread else _GROWTH))
-        too_few = min(best.slots, self._queueing) > 1.5 * server.shape.slots
+        too_few = min(best.slots, self._wanted.total()) > 1.5 * server.shape.slots
         too_short = server.shape.room < min(tokens + limit + 1, sizing.window)
         if too_short or (unread and too_few and self._idle()):
             return await self._restart(best)
         return server
 
     async def _restart(self, shape: Shape) -> Server:
-        await self._until(self._idle)
-        await self.close()
-        self._free, self._holds, self._saved = list(range(shape.slots)), {}, None
-        server = self._server = Server(self._weights, shape, self._threads)
+        if last := self._machine.user:
+            await last._until(last._idle)
+            await last.close()
+        self._machine.user, self._free, self._holds = self, list(range(shape.slots)), {}
+        server = self._server = Server(self._weights, shape, self._machine.threads)
         try:
             await server.start(self._connect)
         except BaseException:
@@ -89,22 +107,33 @@ class EmbeddedModel:
             raise
         return server
 
-    async def _take_slot(self, server: Server, opening: int | None) -> int:
+    async def _take_slot(self, server: Server, opening: Opening) -> int:
         def holders() -> list[int]:
             return [slot for slot in self._free if self._holds.get(slot) == opening]
 
-        shared = opening is not None and server.shape.slots > 1
-        if shared and opening != self._saved and opening in self._holds.values():
+        if opening is not None and opening in self._holds.values():
+            had_to_wait = not holders()
             await self._until(holders)
-            await server.save(holders()[0])
-            self._saved = opening
+            missing = self._wanted[opening] + had_to_wait - len(holders())
+            others = [slot for slot in self._unclaimed() if self._holds.get(slot) != opening]
+            if copies := others[: max(missing, 0)]:
+                await server.copy(holders()[0], copies)
+                self._holds |= dict.fromkeys(copies, opening)
         await self._until(lambda: self._free)
-        slot = (holders() or self._free)[0]
-        if shared and opening == self._saved and not holders():
-            await server.restore(slot)
+        slot = (holders() or self._unclaimed() or self._free)[0]
         self._free.remove(slot)
         self._holds[slot] = opening
         return slot
+
+    def _unclaimed(self) -> list[int]:
+        """The free slots, less one for each queueing call that would find its opening there."""
+        claims, unclaimed = self._wanted.copy(), []
+        for slot in self._free:
+            held = self._holds.get(slot)
+            claims[held] -= 1
+            if held is None or claims[held] < 0:
+                unclaimed.append(slot)
+        return unclaimed
 
     def _idle(self) -> bool:
         return self._server is None or len(self._free) == self._server.shape.slots
@@ -113,7 +142,3 @@ class EmbeddedModel:
         while not holds():
             self._freed.clear()
             await self._freed.wait()
-
-
-def _opening(request: Request) -> int | None:
-    return request.prompt.part.id if request.prompt.opens_with_part else None

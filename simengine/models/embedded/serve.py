@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 
 
@@ -27,7 +26,6 @@ def serve() -> None:
     server = xllamacpp.Server(params)
     print(f"\nready {server.listening_address}", flush=True)
     sys.stdin.read()
-    shutil.rmtree(order["folder"], ignore_errors=True)
     os._exit(0)
 
 

@@ -1,39 +1,42 @@
 """llama.cpp's server in a child process, which can be stopped in mid-prompt and cannot take the log down."""
 
 import asyncio
+import os
 import secrets
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any
+from tempfile import TemporaryFile, gettempdir, mkstemp
+from typing import TYPE_CHECKING, Any
 
-import aiohttp
 import orjson
 
 from simengine.errors import ModelError
 from simengine.models.embedded.shape import Shape
 from simengine.models.protocol import Fault, Model, Request, Response
 
+if TYPE_CHECKING:
+    import aiohttp
+
 Connect = Callable[[str, str], Model]
 """Takes a server's address and key."""
 
-_STOPPED = (
-    "llama.cpp has stopped, perhaps for lack of memory. Lower model.context_window or model.concurrency, "
-    "and run again to resume."
-)
+_USE_LESS = "Set model.concurrency = 1, lower model.context_window, and run again to resume."
+_STOPPED = f"llama.cpp has stopped, perhaps for lack of memory. {_USE_LESS}"
 
 
 class Server:
     def __init__(self, weights: Path, shape: Shape, threads: int) -> None:
         self.shape, self._weights, self._threads = shape, weights, threads
-        self._folder = TemporaryDirectory(prefix="simengine-", ignore_cleanup_errors=True)
         self._process: asyncio.subprocess.Process | None = None
         self._connection: tuple[Model, aiohttp.ClientSession] | None = None
 
     async def start(self, connect: Connect) -> None:
+        import aiohttp
+
         key = secrets.token_hex(16)
-        order = {"weights": str(self._weights), "threads": self._threads, "folder": self._folder.name}
+        order = {"weights": str(self._weights), "threads": self._threads, "folder": gettempdir()}
         with TemporaryFile() as complaints:
             process = self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", str(Path(__file__).with_name("serve.py"))),
@@ -58,7 +61,10 @@ class Server:
             complaints.seek(0)
             lines = complaints.read().decode(errors="replace").splitlines()
         reason = next((line for line in lines if "error" in line.lower()), "no reason given").strip()
-        raise ModelError(f"llama.cpp cannot load {self._weights.name} ({reason}). Download the file again.")
+        # The system kills a process that takes too much memory, and leaves it no time to say so.
+        starved = any("alloc" in line for line in lines) or await process.wait() == -9
+        remedy = f"Memory may be short. {_USE_LESS}" if starved else "Download the file again."
+        raise ModelError(f"llama.cpp cannot load {self._weights.name} ({reason}). {remedy}")
 
     async def complete(self, request: Request) -> Response:
         assert self._connection
@@ -73,12 +79,18 @@ class Server:
         """None for a request that the server refuses. Sending it for real brings the reason."""
         return (await self._ask("/v1/chat/completions/input_tokens", body)).get("input_tokens")
 
-    async def save(self, slot: int) -> None:
-        await self._ask(f"/slots/{slot}?action=save", b'{"filename":"slot"}')
-
-    async def restore(self, slot: int) -> None:
-        """If this fails, say on a full disk, the slot only has to read its prompt for itself."""
-        await self._ask(f"/slots/{slot}?action=restore", b'{"filename":"slot"}')
+    async def copy(self, source: int, targets: list[int]) -> None:
+        """Through a file that lasts a moment. On a full disk the targets just read the prompt themselves."""
+        with suppress(OSError):
+            handle, path = mkstemp(prefix="simengine-")
+            try:
+                os.close(handle)
+                named = orjson.dumps({"filename": Path(path).name})
+                await self._ask(f"/slots/{source}?action=save", named)
+                for slot in targets:
+                    await self._ask(f"/slots/{slot}?action=restore", named)
+            finally:
+                os.unlink(path)
 
     async def close(self) -> None:
         if self._process and self._process.returncode is None:
@@ -87,9 +99,10 @@ class Server:
             await client.close()
         if self._process:
             await self._process.wait()
-        self._folder.cleanup()
 
     async def _ask(self, path: str, body: bytes) -> dict[str, Any]:
+        import aiohttp
+
         assert self._connection
         try:
             async with self._connection[1].post(path, data=body) as reply:

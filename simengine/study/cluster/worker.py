@@ -16,6 +16,7 @@ from simengine.engine.world import Truth, World
 from simengine.errors import SimengineError, StudyError
 from simengine.log.records import Condition, Ending, Run, read_world
 from simengine.models.caller import Caller, Logged, Review
+from simengine.models.embedded.model import Machine
 from simengine.models.embedded.shape import MOST_SLOTS
 from simengine.models.gate import Gate
 from simengine.models.protocol import Model, Request, Response
@@ -33,7 +34,7 @@ from simengine.study.stage import Stage, restore_stage
 
 class Worker:
     def __init__(self, cores: int) -> None:
-        self._cores = cores
+        self._machine = Machine(cores)
         handlers: dict[str, Callable[..., Any]] = {
             "play": self._play,
             "review": self._review,
@@ -95,7 +96,7 @@ class Worker:
                 f"A worker has other weights under the name {choice.name}. Give every node the same file."
             )
         gate = Gate(choice.name, None, None, settings.concurrency or MOST_SLOTS)
-        return Retrying(embedded_model(choice, gate, self._cores), gate, choice.bodies)
+        return Retrying(embedded_model(choice, gate, self._machine), gate, choice.bodies)
 
 
 class _OpenCall:
