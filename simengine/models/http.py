@@ -15,7 +15,6 @@ from simengine.models.bodies import Bodies
 from simengine.models.protocol import Fault, Request, Response
 from simengine.models.settings import is_this_machine
 
-_JSON = "application/json"
 _PATIENCE_S = 120
 _SECONDS_PER_TOKEN = 0.05
 
@@ -44,9 +43,7 @@ class HttpModel:
         try:
             async with (
                 asyncio.timeout(deadline),
-                session.post(
-                    self._url, data=aiohttp.BytesPayload(data, content_type=_JSON), allow_redirects=False
-                ) as reply,
+                session.post(self._url, data=aiohttp.BytesPayload(data), allow_redirects=False) as reply,
             ):
                 raw = await reply.read()
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
@@ -63,7 +60,7 @@ class HttpModel:
     def _open(self) -> aiohttp.ClientSession:
         _allow_more_sockets()
         host = self._url.host or ""
-        headers = {"Content-Type": _JSON, "User-Agent": "simengine"}
+        headers = {"Content-Type": "application/json", "User-Agent": "simengine"}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),

@@ -20,6 +20,7 @@ from simengine.models.gate import Gate, Gated
 from simengine.models.protocol import Model
 from simengine.models.retry import Retrying
 from simengine.models.scripted import ScriptedModel
+from simengine.models.settings import ModelSettings
 from simengine.models.width import WIDEST
 from simengine.study.design import Design
 from simengine.study.models import ModelChoice
@@ -40,7 +41,7 @@ class _Stoppable(Protocol):
 
 @dataclass(eq=False)
 class Lane:
-    """The runs that queue for one endpoint and model."""
+    """The runs that queue for one endpoint and model, or for the embedded models."""
 
     gate: Gate
     width: Callable[[], int]
@@ -106,7 +107,7 @@ class Lanes:
             for name in ("rpm", "tpm", "concurrency")
         )
         if first.weights:
-            concurrency = max(one.settings.concurrency or MOST_SLOTS for one in choices)
+            concurrency = max(embedded_width(one.settings) for one in choices)
         elif first.script:
             concurrency = concurrency or _WIDTH_OF_SCRIPTS
         gate = Gate(first.name, rpm, tpm, concurrency)
@@ -162,6 +163,10 @@ class Lanes:
 def _sender(choice: ModelChoice) -> str:
     """Whose a batch is. Calls under other sampling settings have other keys, and batches of their own."""
     return f"{choice.identity} {digest(choice.settings.sampling)}"
+
+
+def embedded_width(settings: ModelSettings) -> int:
+    return settings.concurrency or MOST_SLOTS
 
 
 def embedded_model(choice: ModelChoice, gate: Gate, machine: Machine) -> Model:

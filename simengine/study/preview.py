@@ -42,7 +42,7 @@ def preview(
 def _prompts(design: Design, run: Run) -> Iterator[dict[str, Any]]:
     doing = f"while planning world {run.world}"
     try:
-        scenario = design.stages[run.condition.id].cast(run, *design.worlds[run.world_key])
+        scenario = design.cast(run)
         play = Play(scenario.world, scenario.plan())
         # Skipping a turn may add more to the list.
         for turn in play.ready:

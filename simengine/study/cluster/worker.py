@@ -17,7 +17,6 @@ from simengine.errors import SimengineError, StudyError
 from simengine.log.records import Condition, Ending, Run, read_world
 from simengine.models.caller import Caller, Logged, Review
 from simengine.models.embedded.model import Machine
-from simengine.models.embedded.shape import MOST_SLOTS
 from simengine.models.gate import Gate
 from simengine.models.protocol import Model, Request, Response
 from simengine.models.retry import Retrying
@@ -27,7 +26,7 @@ from simengine.observer import Observer, Tally
 from simengine.scenarios.base import Scenario
 from simengine.study.cluster.link import Link, Message
 from simengine.study.job import Channel, RunJob, key_stem
-from simengine.study.lanes import embedded_model
+from simengine.study.lanes import embedded_model, embedded_width
 from simengine.study.models import choose_model
 from simengine.study.stage import Stage, restore_stage
 
@@ -95,7 +94,7 @@ class Worker:
             raise StudyError(
                 f"A worker has other weights under the name {choice.name}. Give every node the same file."
             )
-        gate = Gate(choice.name, None, None, settings.concurrency or MOST_SLOTS)
+        gate = Gate(choice.name, None, None, embedded_width(settings))
         return Retrying(embedded_model(choice, gate, self._machine), gate, choice.bodies)
 
 
