@@ -16,9 +16,9 @@ from pathlib import Path
 import networkx as nx
 import rustworkx
 
-from simengine.datasets.facebook100 import Facebook100
-from simengine.scoring.betweenness import betweenness
-from simengine.scoring.blocks import adjacency
+from simengine.data.sources.facebook100 import Facebook100
+from simengine.scoring.brandes import betweenness
+from simengine.scoring.sparse import adjacency
 
 SOURCES, RANKED_NODES, SPLITS = 50, 30, 10
 LEAST_RATIO, MOST_BYTES = 25, 2e9

@@ -15,12 +15,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import simengine as se
-from simengine.datasets.field import WeatherField
-from simengine.datasets.signal import SignalSource
+from simengine.data.sources.field import WeatherField
+from simengine.data.sources.signal import SignalSource
+from simengine.scenarios.signal.errors import Cells
 from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.predictors import BASELINES, FILTERS, Baseline, FilterSettings
 from simengine.scenarios.signal.sensors import Sensors
-from simengine.scoring.signal.errors import Cells
-from simengine.scoring.signal.predictors import BASELINES, FILTERS, Baseline, FilterSettings
 from simengine.testing import FakeServer
 
 STUDY = Path(__file__).parents[1] / "scenarios" / "wind.toml"
@@ -90,7 +90,7 @@ def barrier():
             changes = {"data.path": WIND, "replicates": 1, "model": server.model(concurrency=64)}
             results, wall = timed(STUDY, changes | {"params.barrier": held}, score=False)
         walls.append(wall)
-        outcomes |= {(ending.status, ending.digest) for ending in results.endings.values()}
+        outcomes |= {(ending.status, ending.digest) for ending in results.run_results.values()}
     print(
         f"{walls[0] / walls[1]:.2f} times as fast as a barrier (target 2); same outcome: {len(outcomes) == 1}"
     )

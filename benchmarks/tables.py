@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from simengine.datasets.table import Tables
+from simengine.data.sources.table import Tables
 
 MOST_GROWTH = 20
 

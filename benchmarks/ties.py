@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import simengine as se
-from simengine.datasets.karnataka import Karnataka
-from simengine.scoring.pairs import Pairs, Split
-from simengine.scoring.tie_baselines import PREDICTORS, Fitted
-from simengine.scoring.trees import People
+from simengine.data.sources.karnataka import Karnataka
+from simengine.scenarios.ties.baselines import PREDICTORS, Fitted
+from simengine.scenarios.ties.pairs import Pairs, Split
+from simengine.scenarios.ties.trees import People
 from simengine.testing import FakeServer
 
 STUDY = Path(__file__).parents[1] / "scenarios" / "karnataka.toml"
@@ -47,14 +47,16 @@ def reference():
     """Fitted on the odd villages, scored on the even ones."""
     dataset = Karnataka(source="karnataka", path=ARCHIVE).load()
     pairs, split, met = Pairs(dataset), Split((0,), ((0, 0),)), True
-    pairs.groups = {name: np.full(len(sheet.people), int(name) % 2) for name, sheet in pairs.sheets.items()}
+    pairs.groups = {
+        name: np.full(len(sample.people), int(name) % 2) for name, sample in pairs.samples.items()
+    }
     first = dataset.worlds[0]
     for attributes, target in [(first.info["ranked_attributes"], 0.19), (list(first.attributes), 0.24)]:
         with timed(f"{len(attributes)} attributes"):
             fitted, counts = Fitted(pairs, sorted(attributes), split), []
-            for name in (name for name in pairs.sheets if int(name) % 2 == 0):
+            for name in (name for name in pairs.samples if int(name) % 2 == 0):
                 ends = np.nonzero(split.testing(pairs.groups[name]))
-                real = pairs.sheets[name].tied()[ends]
+                real = pairs.samples[name].tied()[ends]
                 named = fitted.predict(People(pairs.columns(name, sorted(attributes))), *ends)
                 counts.append([(2 * (one & real).sum(), one.sum() + real.sum()) for one in named])
         hits, sizes = np.array(counts).T

@@ -10,17 +10,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from simengine.agents.roster import choose_attributes
+from simengine.data.formats import Network, fold, read_network
+from simengine.data.formats.ids import Ids
+from simengine.data.formats.table import some
+from simengine.engine.roster import choose_attributes
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError, StudyError, suggest
 from simengine.observer import Observer
+from simengine.results.summary import estimate
+from simengine.scenarios.ties.baselines import Baselines
+from simengine.scenarios.ties.scorer import Rule, Scorer, tie_array
 from simengine.scoring.score import Score
-from simengine.scoring.tie_baselines import Baselines
-from simengine.scoring.ties import Rule, Scorer, tie_array
-from simengine.study.summary import estimate
-from simengine.tables import Network, fold, read_network
-from simengine.tables.ids import Ids
-from simengine.tables.table import some
 
 _QUIET = Observer()
 _COUNTER = re.compile(r"(^|[_ ]|(?<=[/\\]))\d+$")
@@ -44,7 +44,7 @@ def compare(
 
     `nodes` is a table of everyone, for homophily and for people without ties. `attributes` narrows
     homophily to some columns and, with `truth`, adds baselines fitted on them. `reading` goes to
-    `simengine.tables.read_network`. Networks whose names differ by a final `_number` form a group.
+    `simengine.data.formats.read_network`. Networks whose names differ by a final `_number` form a group.
     """
     if rule not in get_args(Rule):
         raise StudyError(f"There is no rule '{rule}'. {suggest(rule, get_args(Rule))}")

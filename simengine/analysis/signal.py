@@ -7,11 +7,11 @@ import numpy as np
 
 from simengine.log.database import Database
 from simengine.log.reader import Reader
-from simengine.log.records import Ending, Run
+from simengine.log.records import Run, RunResult
 from simengine.scenarios.signal import Signal
-from simengine.scoring.signal.network import Array
-from simengine.scoring.signal.predictors import BASELINES
-from simengine.study.stage import Stage, Trust, restore_stage
+from simengine.scenarios.signal.network import Array
+from simengine.scenarios.signal.predictors import BASELINES
+from simengine.study.setup import Setup, Trust, restore_setup
 
 
 def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> list[dict[str, Any]]:
@@ -23,25 +23,25 @@ def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> 
     """
     with Database(log) as database:
         reader = Reader(database)
-        endings = reader.endings()
+        run_results = reader.run_results()
         groups: dict[tuple[str, str], list[Run]] = {}
         for run in reader.runs():
             scenario = run.condition.scenario
             wanted = scenario["name"] == "signal" or (trust and scenario["source"])
-            if wanted and endings.get(run.run_id, Ending()).status == "complete":
+            if wanted and run_results.get(run.run_id, RunResult()).status == "complete":
                 groups.setdefault((run.condition.digest, run.world_key), []).append(run)
-        staged = [(restore_stage(reader, runs[0].condition, trust), runs) for runs in groups.values()]
-        found = [_pooled(reader, *pair, traces) for pair in staged if issubclass(pair[0].scenario, Signal)]
+        prepared = [(restore_setup(reader, runs[0].condition, trust), runs) for runs in groups.values()]
+        found = [_pooled(reader, *pair, traces) for pair in prepared if issubclass(pair[0].scenario, Signal)]
     return [entry for entry in found if entry]
 
 
-def _pooled(reader: Reader, stage: Stage, runs: list[Run], traces: int) -> dict[str, Any]:
+def _pooled(reader: Reader, setup: Setup, runs: list[Run], traces: int) -> dict[str, Any]:
     world, truth = reader.worlds([runs[0].world_key])[runs[0].world_key]
     entry: dict[str, Any] = {}
     sums: dict[str, Any] = {}
     counts: Any = 0
     for run, outcome in reader.outcomes(runs):
-        scenario = stage.cast(run, world, truth)
+        scenario = setup.scenario_for(run, world, truth)
         assert isinstance(scenario, Signal)
         if not (cells := scenario.cells(outcome, truth)):
             continue

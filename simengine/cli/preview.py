@@ -4,9 +4,9 @@ import json
 
 from simengine.cli.output import print_json, say
 from simengine.cli.progress import Terminal
-from simengine.study.preview import preview
+from simengine.results.summary import label
+from simengine.runs.preview import preview
 from simengine.study.spec import Study
-from simengine.study.summary import label
 
 
 def print_preview(study: Study, as_json: bool) -> None:

@@ -16,7 +16,7 @@ def check_report(out: Path | None, figures: list[str] | None) -> None:
     """Before the work, which may be long."""
     if out or figures:
         from simengine.errors import StudyError
-        from simengine.publish.report.files import figure_formats, page_path
+        from simengine.reports.files import figure_formats, page_path
 
         if not out:
             raise StudyError("--figures writes the figures of a page. Add --report FILE.html.")
@@ -27,7 +27,7 @@ def check_report(out: Path | None, figures: list[str] | None) -> None:
 
 def write_report(result: Any, out: Path | None = None, figures: list[str] | None = None) -> None:
     from simengine.cli.progress import Terminal
-    from simengine.publish.report import report
+    from simengine.reports import report
 
     terminal = Terminal()
     done = report(result, out, figures=figures, observer=terminal)

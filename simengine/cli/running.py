@@ -12,9 +12,9 @@ from simengine.cli.progress import Terminal
 from simengine.cli.reporting import write_report
 from simengine.cli.scores import print_results
 from simengine.errors import SimengineError
-from simengine.study.results import Results
+from simengine.results.results import Results
+from simengine.runs.verbs import run
 from simengine.study.spec import Study
-from simengine.study.verbs import run
 
 NOT_ALL_COMPLETE = 3
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from simengine.cli.output import print_table, say
-from simengine.study.cautions import caveats
-from simengine.study.differences import Row, factor_name
-from simengine.study.findings import interval_text
-from simengine.study.results import Results
-from simengine.study.summary import label, level_name
+from simengine.results.cautions import caveats
+from simengine.results.differences import Row, factor_name
+from simengine.results.findings import interval_text
+from simengine.results.results import Results
+from simengine.results.summary import label, level_name
 from simengine.text import plural
 
 _MOST_IN_FULL = 4
@@ -43,7 +43,7 @@ def print_results(results: Results) -> None:
     for covers in dict.fromkeys(one["covers"] for one in main):
         _paragraph(f"95% intervals cover {covers}.")
     problems = Counter(
-        (one.status, one.reason) for one in results.endings.values() if one.status != "complete"
+        (one.status, one.reason) for one in results.run_results.values() if one.status != "complete"
     )
     for (status, reason), count in problems.most_common(10):
         say(f"{plural(count, 'run')} {status}, and left out of the scores: {reason}")

@@ -14,8 +14,8 @@ import typer
 from simengine.cli import INTERRUPTED
 from simengine.errors import DataError
 from simengine.observer import Observer
-from simengine.study.live import stream
-from simengine.study.loop import wait_for
+from simengine.runs.loop import wait_for
+from simengine.runs.stream import stream
 from simengine.study.spec import Study
 
 _LONGEST_LINE = 16_000_000

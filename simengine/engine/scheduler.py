@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any, Protocol
 
-from simengine.engine.play import Play
+from simengine.engine.state import RunState
 from simengine.engine.steps import Turn
 from simengine.errors import RunError
 
@@ -20,29 +20,29 @@ class Job(Protocol):
     depth: int
     """Its longest chain of turns."""
 
-    async def open(self) -> Play: ...
+    async def open(self) -> RunState: ...
 
     async def take(self, turn: Turn) -> bool:
-        """Settle the turn in the play. True if the model was called."""
+        """Ask, and settle the turn. True if the model was called."""
 
     async def receive(self) -> None:
-        """Wait for input from outside, and pass it to the play."""
+        """Wait for input from outside, and pass it to the plan."""
 
     def close(self, error: BaseException | None) -> None: ...
 
 
 class _Live:
-    __slots__ = ("busy", "cold", "error", "job", "listening", "play")
+    __slots__ = ("busy", "cold", "error", "job", "listening", "state")
 
-    def __init__(self, job: Job, play: Play, cold: bool) -> None:
-        self.job, self.play, self.cold = job, play, cold
+    def __init__(self, job: Job, state: RunState, cold: bool) -> None:
+        self.job, self.state, self.cold = job, state, cold
         self.busy = 0
         self.listening = False
         self.error: RunError | None = None
 
 
 class Scheduler:
-    """Keeps up to `width()` turns in flight, those with the longest chain behind them first.
+    """Keeps up to `capacity()` turns in flight, those with the longest chain behind them first.
 
     Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, a
     run's first real call goes alone, and fills the provider's cache for the rest. With `run_by_run`, only
@@ -52,14 +52,14 @@ class Scheduler:
     def __init__(
         self,
         jobs: Iterable[Job],
-        width: Callable[[], int],
+        capacity: Callable[[], int],
         *,
         warm: bool = True,
         run_by_run: bool = False,
         on_stop: Callable[[BaseException], None] = lambda error: None,
     ) -> None:
         self._pending = deque(sorted(jobs, key=lambda job: -job.depth))
-        self._width = width
+        self._capacity = capacity
         self._warm, self._run_by_run = warm, run_by_run
         self._on_stop = on_stop
         self._open = self._workers = self._starting = 0
@@ -113,11 +113,11 @@ class Scheduler:
 
     def _can_open(self) -> bool:
         # Spare runs let chains take it in turns.
-        return bool(self._pending) and self._open < (1 if self._run_by_run else self._width() * 3 // 2)
+        return bool(self._pending) and self._open < (1 if self._run_by_run else self._capacity() * 3 // 2)
 
     def _hire(self) -> None:
         """Start one more worker if there is work for it. It hires the next in its turn."""
-        if not self._starting and self._workers < self._width() and (self._ready or self._can_open()):
+        if not self._starting and self._workers < self._capacity() and (self._ready or self._can_open()):
             self._workers += 1
             self._starting += 1
             self._spawn(self._work())
@@ -126,7 +126,7 @@ class Scheduler:
         self._starting -= 1
         ready, taken = self._ready, 0
         try:
-            while self.error is None and self._workers <= self._width():
+            while self.error is None and self._workers <= self._capacity():
                 if self._can_open() and (not ready or self._pending[0].depth > -ready[0][0]):
                     await self._open_next()
                     continue
@@ -159,20 +159,20 @@ class Scheduler:
 
     def _release(self, live: _Live) -> None:
         """Queue the run's turns that have become ready, or close it if it is over."""
-        play = live.play
-        if live.error or play.finished:
+        state = live.state
+        if live.error or state.finished:
             if not live.busy and live in self._live:
                 self._live.remove(live)
                 self._open -= 1
                 live.job.close(live.error)
             return
-        if play.ready and not (live.cold and live.busy):
-            turns = play.ready[: 1 if live.cold else None]
-            del play.ready[: len(turns)]
+        if state.ready and not (live.cold and live.busy):
+            turns = state.ready[: 1 if live.cold else None]
+            del state.ready[: len(turns)]
             live.busy += len(turns)
             for turn in turns:
                 heappush(self._ready, (-turn.height, next(self._arrival), turn, live))
-        if play.wants_input and not live.listening and self.error is None:
+        if state.wants_input and not live.listening and self.error is None:
             live.listening = True
             self._listeners.add(self._spawn(self._listen(live)))
 

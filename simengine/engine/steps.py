@@ -21,7 +21,7 @@ class Step:
         self.effects = tuple(effects)
         self.after = tuple(after)
         self.step = step
-        # The rest belongs to the Play that runs this step.
+        # The rest belongs to the RunState that runs this step.
         self.index = -1
         self.floor = self.mask = self.waiting = self.readers = self.height = self.level = 0
         self.children: list[Step] = []

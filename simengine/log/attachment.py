@@ -11,8 +11,8 @@ from typing import Any
 import duckdb
 
 from simengine.errors import LogError
-from simengine.log.beacon import Beacon, Note, read_note
 from simengine.log.files import Connection, Locked, open_to_read, open_to_write
+from simengine.log.heartbeat import Heartbeat, HeartbeatWriter, read_heartbeat
 from simengine.log.snapshot import Snapshot, wal_path
 
 CHECKPOINT_BYTES = 16 << 20
@@ -25,14 +25,16 @@ _POLL_S = 0.03
 
 
 class Attachment:
-    def __init__(self, connection: Connection, note: Note | None = None, copy: Snapshot | None = None):
+    def __init__(
+        self, connection: Connection, heartbeat: Heartbeat | None = None, copy: Snapshot | None = None
+    ):
         self.connection = connection
         self.users = 0
-        self._note, self._copy = note, copy
+        self._heartbeat, self._copy = heartbeat, copy
 
-    def note(self) -> Note | None:
+    def heartbeat(self) -> Heartbeat | None:
         """From whoever is writing the log."""
-        return self._note
+        return self._heartbeat
 
     def close(self) -> None:
         self.connection.close()
@@ -48,17 +50,17 @@ class WriterAttachment(Attachment):
                 super().__init__(open_to_write(path))
                 break
             except Locked as locked:
-                if (note := _holder(path, locked)) and note.study:
-                    raise being_written(path, note) from None
+                if (heartbeat := _holder(path, locked)) and heartbeat.study:
+                    raise being_written(path, heartbeat) from None
                 patience = STUDY_WAITS_S if study and _is_simengine(locked.pid) else OTHERS_WAIT_S
                 if time.monotonic() - started > patience:
                     raise
             time.sleep(_POLL_S)
         self._wal = wal_path(path.resolve())
-        self._beacon = Beacon(path.resolve(), study, status)
+        self._heartbeats = HeartbeatWriter(path.resolve(), study, status)
 
-    def note(self) -> Note:
-        return self._beacon.note()
+    def heartbeat(self) -> Heartbeat:
+        return self._heartbeats.heartbeat()
 
     def checkpoint(self, above: int | None = None) -> None:
         """Move the write-ahead file into the log, once it has grown."""
@@ -68,7 +70,7 @@ class WriterAttachment(Attachment):
             return
         if due:
             # A reader in this process can stand in the way. The next commit tries again.
-            with self._beacon.rewriting(), suppress(duckdb.TransactionException):
+            with self._heartbeats.rewriting(), suppress(duckdb.TransactionException):
                 self.connection.execute("CHECKPOINT log")
             if self.users == 1:
                 self._empty_cache()
@@ -85,8 +87,8 @@ class WriterAttachment(Attachment):
             with suppress(duckdb.Error):
                 self.checkpoint(above=0)
         finally:
-            # While the lock is still ours, so that the next writer's note is left alone.
-            self._beacon.close()
+            # While the lock is still ours, so that the next writer's heartbeat is left alone.
+            self._heartbeats.close()
             super().close()
 
 
@@ -96,33 +98,33 @@ def attach_to_read(path: Path) -> Attachment:
         try:
             return Attachment(open_to_read(path))
         except Locked as locked:
-            if note := _holder(path, locked):
-                if attachment := _through_snapshot(path, note):
+            if heartbeat := _holder(path, locked):
+                if attachment := _through_snapshot(path, heartbeat):
                     return attachment
                 seen = time.monotonic()
                 if seen - started > SNAPSHOT_WAITS_S:
                     raise LogError(
-                        f"{path} is being rewritten by {note.writer()}. If that is suspended, let it go on. "
-                        "Then try again."
+                        f"{path} is being rewritten by {heartbeat.writer()}. If that is suspended, let it "
+                        "go on. Then try again."
                     ) from None
             elif time.monotonic() - seen > OTHERS_WAIT_S:
                 raise
         time.sleep(_POLL_S)
 
 
-def being_written(path: Path, note: Note) -> LogError:
+def being_written(path: Path, heartbeat: Heartbeat) -> LogError:
     return LogError(
-        f"{path} is being written by another run: {note.writer()}. Watch it with `simengine status`, "
+        f"{path} is being written by another run: {heartbeat.writer()}. Watch it with `simengine status`, "
         "wait for it to end, or name another log with --log."
     )
 
 
-def _holder(path: Path, locked: Locked) -> Note | None:
-    """The note, unless it is left from a killed run and somebody else has the lock."""
-    note = read_note(path.resolve())
-    if note and locked.pid and note.host == platform.node() and note.pid != locked.pid:
+def _holder(path: Path, locked: Locked) -> Heartbeat | None:
+    """The heartbeat, unless it is left from a killed run and somebody else has the lock."""
+    heartbeat = read_heartbeat(path.resolve())
+    if heartbeat and locked.pid and heartbeat.host == platform.node() and heartbeat.pid != locked.pid:
         return None
-    return note
+    return heartbeat
 
 
 def _is_simengine(pid: int | None) -> bool:
@@ -134,16 +136,16 @@ def _is_simengine(pid: int | None) -> bool:
     return any(os.path.basename(word) == b"simengine" for word in words[:3])
 
 
-def _through_snapshot(path: Path, note: Note) -> Attachment | None:
+def _through_snapshot(path: Path, heartbeat: Heartbeat) -> Attachment | None:
     copy = attachment = None
     try:
         copy = Snapshot()
-        if copy.take(path.resolve(), note):
-            attachment = Attachment(open_to_read(path, copy.path, **_modest_share()), note, copy)
+        if copy.take(path.resolve(), heartbeat):
+            attachment = Attachment(open_to_read(path, copy.path, **_modest_share()), heartbeat, copy)
             copy.unlink()
     except OSError as error:
         raise LogError(
-            f"{path} is being written by {note.writer()}, and cannot be copied for reading: "
+            f"{path} is being written by {heartbeat.writer()}, and cannot be copied for reading: "
             f"{error.strerror}. Set TMPDIR to a folder with room for it, or wait for the run to end."
         ) from None
     finally:

@@ -13,8 +13,8 @@ import duckdb
 from simengine.errors import LogError
 from simengine.log import attachment
 from simengine.log.attachment import Attachment, WriterAttachment, attach_to_read, being_written
-from simengine.log.beacon import Note
 from simengine.log.files import create_if_missing, identify, trouble
+from simengine.log.heartbeat import Heartbeat
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,10 +71,10 @@ class Database:
                 _attaching.notify_all()
                 self._shared.close()
 
-    def running(self) -> Note | None:
+    def running(self) -> Heartbeat | None:
         """From the study that is writing this log, if there is one."""
-        note = self._shared.note()
-        return note if note and note.study else None
+        heartbeat = self._shared.heartbeat()
+        return heartbeat if heartbeat and heartbeat.study else None
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         with self._explained():
@@ -123,13 +123,13 @@ class Database:
         if self._file in _attached:
             return _attached[self._file]
         found = attach_to_read(self.path)
-        if found.note() is None:
+        if found.heartbeat() is None:
             _attached[self._file] = found
         return found
 
     def _attach_to_write(self, study: bool) -> Attachment:
-        if self._file in _attached and (note := _attached[self._file].note()) and note.study:
-            raise being_written(self.path, note)
+        if self._file in _attached and (heartbeat := _attached[self._file].heartbeat()) and heartbeat.study:
+            raise being_written(self.path, heartbeat)
         patience = attachment.STUDY_WAITS_S if study else attachment.OTHERS_WAIT_S
         if not _attaching.wait_for(lambda: self._file not in _attached, patience):
             raise LogError(f"{self.path} is open in this process. Close it there, or use another log.")

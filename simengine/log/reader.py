@@ -8,7 +8,7 @@ import orjson
 from simengine.engine.effects import Outcome
 from simengine.engine.world import Dataset, Truth, World
 from simengine.log.database import Database
-from simengine.log.records import OUTCOME_COLUMNS, Condition, Ending, Run, read_outcome, read_world
+from simengine.log.records import OUTCOME_COLUMNS, Condition, Run, RunResult, read_outcome, read_world
 
 _RUNS_AT_ONCE = 256
 
@@ -34,12 +34,12 @@ class Reader:
         conditions = {digest: Condition(**self.document(digest)) for digest in {row[1] for row in rows}}
         return [Run(run_id, conditions[digest], *rest) for run_id, digest, *rest in rows]
 
-    def endings(self) -> dict[str, Ending]:
+    def run_results(self) -> dict[str, RunResult]:
         """By run id, for the runs that have ended."""
         rows = self.database.rows(
             "SELECT run_id, status, reason, digest, turns, failed_turns, counts FROM store.outcomes"
         )
-        return {run_id: Ending(*(*fields, orjson.loads(counts))) for run_id, *fields, counts in rows}
+        return {run_id: RunResult(*(*fields, orjson.loads(counts))) for run_id, *fields, counts in rows}
 
     def worlds(self, keys: Sequence[str]) -> dict[str, tuple[World, Truth]]:
         if missing := list(set(keys) - self._worlds.keys()):

@@ -70,7 +70,7 @@ class Run(NamedTuple):
 
 
 @dataclass
-class Ending:
+class RunResult:
     """How a run stands in the log."""
 
     status: str = "incomplete"
@@ -107,11 +107,20 @@ def outcome_digest(outcome: Outcome) -> str:
     return sha256(to_json(outcome).encode()).hexdigest()[:16]
 
 
-def outcome_row(run_id: str, ending: Ending, outcome: Outcome, call_ids: Sequence[int]) -> tuple[Any, ...]:
+def outcome_row(
+    run_id: str, run_result: RunResult, outcome: Outcome, call_ids: Sequence[int]
+) -> tuple[Any, ...]:
     sources, targets = zip(*outcome.ties, strict=True) if outcome.ties else ((), ())
     values = [(step, node, name, to_json(value)) for step, node, name, value in outcome.values]
     return (
-        *(run_id, ending.status, ending.reason, ending.digest, outcome.turns, len(outcome.failures)),
+        *(
+            run_id,
+            run_result.status,
+            run_result.reason,
+            run_result.digest,
+            outcome.turns,
+            len(outcome.failures),
+        ),
         *(to_json(outcome.counts), to_json(outcome.failures), sources, targets, values, sorted(call_ids)),
     )
 

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from simengine.log.beacon import Note, read_note
+from simengine.log.heartbeat import Heartbeat, read_heartbeat
 
 _PREFIX = "simengine-snapshot-"
 _HEADER_BYTES = 3 * 4096
@@ -27,7 +27,7 @@ class Snapshot:
         self.folder = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-"))
         self.path = self.folder / "log.duckdb"
 
-    def take(self, log: Path, before: Note) -> bool:
+    def take(self, log: Path, before: Heartbeat) -> bool:
         """False if a checkpoint came in between, or the writer left: try again."""
         if before.epoch % 2:
             return False
@@ -36,7 +36,7 @@ class Snapshot:
         with suppress(FileNotFoundError):
             shutil.copyfile(wal_path(log), wal_path(self.path))
         shutil.copyfile(log, self.path)
-        after = read_note(log)
+        after = read_heartbeat(log)
         same = after is not None and (after.started, after.epoch) == (before.started, before.epoch)
         return same and _header(log) == header
 
@@ -51,7 +51,7 @@ class Snapshot:
 
 
 def _header(log: Path) -> bytes:
-    """Every checkpoint changes it, even one by a writer that has yet to post its note."""
+    """Every checkpoint changes it, even one by a writer that has yet to post its heartbeat."""
     with log.open("rb") as file:
         return file.read(_HEADER_BYTES)
 

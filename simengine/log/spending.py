@@ -86,13 +86,14 @@ class Reserves:
 
 class BatchLedger:
     def __init__(self, writer: Writer, sender: str, pending: list[PendingCall]) -> None:
-        from simengine.models.batch_api import Batch
-
         self._writer, self._sender = writer, sender
+        pending = [call for call in pending if call.sender == sender]
         self.results = {call.key: (call.sent, call.result.encode()) for call in pending if call.result}
-        batches: dict[str, Batch] = {}
+        batches: dict[str, Any] = {}
         for call in pending:
             if call.result is None:
+                from simengine.models.batch_api import Batch  # It loads the openai package, which is slow.
+
                 batch = batches.setdefault(call.batch, Batch(call.batch, {}, call.file_id, call.batch_id))
                 batch.items[call.key] = call.sent
         self.open_batches = list(batches.values())

@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from simengine.errors import ModelError, SimengineError
-from simengine.models.bodies import Bodies
 from simengine.models.prices import Tariff
 from simengine.models.protocol import Fault, Request, Response
+from simengine.models.requests import RequestBuilder
 from simengine.models.settings import ModelSettings
 from simengine.models.tokens import DIGITS_IN_GROUPS, estimate_tokens
 from simengine.text import one_line
@@ -39,9 +39,9 @@ _LONGEST_ERROR = 2000
 
 class Interpreter:
     def __init__(
-        self, settings: ModelSettings, bodies: Bodies, tariff: Tariff | None, key: str | None
+        self, settings: ModelSettings, builder: RequestBuilder, tariff: Tariff | None, key: str | None
     ) -> None:
-        self._settings, self._bodies, self._tariff = settings, bodies, tariff
+        self._settings, self._builder, self._tariff = settings, builder, tariff
         # Servers echo keys in errors. A very short one is a placeholder, and may be part of any word.
         self._key = _in_any_escaping(key) if key and len(key) >= 8 else None
 
@@ -88,7 +88,7 @@ class Interpreter:
         if response.finish == "length" and (
             response.reasoning or not response.text or "<think>" in response.text
         ):
-            self._bodies.learn_that_it_thinks()
+            self._builder.learn_that_it_thinks()
         counted = response.input_tokens
         if counted and counted * 6 < request.prompt.size:
             expected = estimate_tokens(request.prompt, DIGITS_IN_GROUPS)
@@ -145,7 +145,7 @@ class Interpreter:
                 "One call is above the limit on tokens a minute. Raise the limit, or shorten the prompts."
             )
             return self._final(response, error, remedy)
-        if wait is None and self._bodies.dialect.bare_429_is_final:
+        if wait is None and self._builder.dialect.bare_429_is_final:
             return self._final(response, error, "Raise the account's spending cap, and run again.")
         if wait and wait > _LONGEST_WAIT:
             return self._final(
@@ -154,17 +154,17 @@ class Interpreter:
         return Fault("rate_limited", response, retry_after=wait)
 
     def _refused(self, request: Request, error: dict[str, Any], response: Response) -> Fault:
-        bodies, text = self._bodies, response.text
-        if request.edition != bodies.edition:
+        builder, text = self._builder, response.text
+        if request.edition != builder.edition:
             return Fault("adapted", response)
         if response.http_status == 413 or _TOO_LONG.search(text):
             window = _WINDOW.search(text)
-            if (window and bodies.learn_window(int(window[1]))) or bodies.leave_more_room(request):
+            if (window and builder.learn_window(int(window[1]))) or builder.leave_more_room(request):
                 return Fault("adapted", response)
-            return Fault("too_long", response, stop=bodies.too_long(request, _words(response, error)))
-        if chosen := [name for name in bodies.objected_to(text) if name != "max_tokens"]:
+            return Fault("too_long", response, stop=builder.too_long(request, _words(response, error)))
+        if chosen := [name for name in builder.objected_to(text) if name != "max_tokens"]:
             return self._final(response, error, f"Change or remove {', '.join(chosen)} in [model].")
-        if bodies.adapt(text, request.token_limit):
+        if builder.adapt(text, request.token_limit):
             return Fault("adapted", response)
         remedy = self._key_remedy() if re.search("api.key", text, re.I) else "Check the [model] table."
         return self._final(response, error, remedy)

@@ -10,9 +10,9 @@ import orjson
 from simengine.errors import ModelError
 from simengine.models.answers import Interpreter
 from simengine.models.batch_api import LOST, QUOTA, REFUSED, Batch, BatchApi, Collected, Ledger
-from simengine.models.bodies import Bodies
 from simengine.models.budget import Budget
 from simengine.models.protocol import Fault, Model, Request, Response
+from simengine.models.requests import RequestBuilder
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 190_000_000
@@ -31,7 +31,7 @@ class BatchModel:
     def __init__(
         self,
         api: BatchApi,
-        bodies: Bodies,
+        builder: RequestBuilder,
         interpreter: Interpreter,
         ledger: Ledger,
         budget: Budget,
@@ -39,7 +39,7 @@ class BatchModel:
     ) -> None:
         self.direct: Model | None = None
         """With batching switched off: where the calls go that no earlier batch has answered."""
-        self._api, self._bodies, self._interpreter = api, bodies, interpreter
+        self._api, self._builder, self._interpreter = api, builder, interpreter
         self._ledger, self._budget, self._most_cost = ledger, budget, most_cost
         self._gathered: Gathered = {}
         self._bytes, self._most_bytes = 0, MOST_BYTES
@@ -115,7 +115,7 @@ class BatchModel:
             del self._waiters[request.key]
 
     def _gather(self, request: Request) -> None:
-        body, sent = self._bodies.body(request)
+        body, sent = self._builder.body(request)
         line = _LINE % (request.key.hex().encode(), body)
         if len(self._gathered) >= MOST_REQUESTS or self._bytes + len(line) > self._most_bytes:
             self._flush()

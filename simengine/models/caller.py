@@ -22,7 +22,7 @@ Review = Callable[[str, str], Awaitable[Verdict]]
 """Judges a reply by its text and finish reason."""
 
 
-class Line(Protocol):
+class Backend(Protocol):
     """The way to the model, and to the log."""
 
     def complete(self, request: Request) -> Awaitable[Response]: ...
@@ -37,11 +37,11 @@ class Line(Protocol):
 class Caller:
     """The calls of one run. `stem` is what all their keys cover: the model and the run's place."""
 
-    def __init__(self, stem: bytes, repairs: int, replies: Replies, line: Line | None = None) -> None:
+    def __init__(self, stem: bytes, repairs: int, replies: Replies, backend: Backend | None = None) -> None:
         self._stem = stem
         self._repairs = repairs
         self._replies = replies
-        self._line = line
+        self._backend = backend
         self.used: list[int] = []
         """The ids of the calls that the run has drawn on."""
 
@@ -85,22 +85,22 @@ class Caller:
         return logged, verdict, fresh
 
     def note_fault(self, request: Request, response: Response, status: str) -> None:
-        if self._line:
-            self._line.record(request, response, status, None)
+        if self._backend:
+            self._backend.record(request, response, status, None)
 
     async def _call(self, request: Request, review: Review) -> tuple[Logged, Verdict]:
-        if (line := self._line) is None:
+        if (backend := self._backend) is None:
             raise RunError(f"the log has no reply to the prompt of turn {request.turn}")
         landed = self._replies[request.key] = asyncio.Event()
         try:
-            response = await line.complete(request)
+            response = await backend.complete(request)
             verdict = Verdict("unchecked")
             try:
                 verdict = await review(response.text, response.finish)
             finally:
                 # Even a crash in the scenario must not lose the reply.
-                call_id = line.record(request, response, verdict.status, verdict.complaint)
-            await line.committed()
+                call_id = backend.record(request, response, verdict.status, verdict.complaint)
+            await backend.committed()
             logged = self._replies[request.key] = (call_id, response.text, response.finish)
             return logged, verdict
         finally:

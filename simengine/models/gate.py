@@ -7,9 +7,9 @@ from contextlib import suppress
 from time import monotonic
 
 from simengine.errors import ModelError, RunError
+from simengine.models.concurrency import Concurrency
 from simengine.models.pace import Pace
 from simengine.models.protocol import Fault, Model, Request, Response
-from simengine.models.width import Width
 from simengine.text import one_line
 
 OUTAGE_S = 120.0
@@ -26,7 +26,7 @@ class Gate:
     def __init__(self, label: str, rpm: float | None, tpm: float | None, concurrency: int | None) -> None:
         self.answers = 0
         self._label = label
-        self._pace, self._width = Pace(rpm, tpm), Width(concurrency)
+        self._pace, self._concurrency = Pace(rpm, tpm), Concurrency(concurrency)
         self._queue: deque[tuple[asyncio.Future[None], Request]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._in_flight = self._faults_in_a_row = 0
@@ -36,9 +36,9 @@ class Gate:
         self._halted = asyncio.Event()
         self._error: BaseException | None = None
 
-    def width(self) -> int:
+    def capacity(self) -> int:
         """How many turns to have under way: enough to keep the gate busy while replies are committed."""
-        return min(2 * self._width.limit, self._width.most)
+        return min(2 * self._concurrency.limit, self._concurrency.most)
 
     def waiting_for(self) -> str:
         now, pace = monotonic(), self._pace
@@ -68,7 +68,7 @@ class Gate:
         if self._error or self._queue or not self._admit(request):
             await self._wait(request)
         request.under_way = True
-        sent_at, sent_in_round = monotonic(), self._width.round
+        sent_at, sent_in_round = monotonic(), self._concurrency.round
         try:
             response = await model.complete(request)
             self._note_answer(request, response, sent_in_round)
@@ -95,10 +95,10 @@ class Gate:
 
     def _admit(self, request: Request) -> bool:
         now = monotonic()
-        if self._in_flight >= (1 if self._alone else self._width.limit) or now < self._pace.next_at:
+        if self._in_flight >= (1 if self._alone else self._concurrency.limit) or now < self._pace.next_at:
             return False
         self._in_flight += 1
-        self._pace.sent(now, request.prompt.size, request.token_limit, self._width.spacing)
+        self._pace.sent(now, request.prompt.size, request.token_limit, self._concurrency.spacing)
         return True
 
     def _let_out(self) -> None:
@@ -112,7 +112,7 @@ class Gate:
         if (
             self._queue
             and self._timer is None
-            and self._in_flight < (1 if self._alone else self._width.limit)
+            and self._in_flight < (1 if self._alone else self._concurrency.limit)
         ):
             self._timer = asyncio.get_running_loop().call_later(self._pace.next_at - monotonic(), self._ring)
 
@@ -125,8 +125,8 @@ class Gate:
         self._alone, self._faults_in_a_row, self._failing_since = False, 0, None
         used = (response.input_tokens or 0) + (response.output_tokens or 0)
         self._pace.answered(monotonic(), response.headers, request.prompt.size, request.token_limit, used)
-        self._width.rate_is_known = self._pace.known
-        self._width.note(sent_in_round, self._in_flight, response.latency_s)
+        self._concurrency.rate_is_known = self._pace.known
+        self._concurrency.note(sent_in_round, self._in_flight, response.latency_s)
 
     def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:
         now = monotonic()
@@ -140,7 +140,7 @@ class Gate:
             self._faults_in_a_row += 1
             self._pace.pause(now + min(fault.retry_after or 0, OUTAGE_S))
             if fault.status in ("overloaded", "timeout"):
-                self._width.note(sent_in_round, self._in_flight, None)
+                self._concurrency.note(sent_in_round, self._in_flight, None)
             if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING:
                 self._alone = True
                 self._pace.pause(now + _SECONDS_BETWEEN_PROBES * (self._in_flight == 1))

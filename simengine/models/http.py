@@ -11,8 +11,8 @@ from yarl import URL
 
 from simengine.errors import ModelError
 from simengine.models.answers import Interpreter
-from simengine.models.bodies import Bodies
 from simengine.models.protocol import Fault, Request, Response
+from simengine.models.requests import RequestBuilder
 from simengine.models.settings import is_this_machine
 
 _PATIENCE_S = 120
@@ -21,20 +21,25 @@ _SECONDS_PER_TOKEN = 0.05
 
 class HttpModel:
     def __init__(
-        self, url: str, key: str | None, bodies: Bodies, interpreter: Interpreter, timeout_s: float | None
+        self,
+        url: str,
+        key: str | None,
+        builder: RequestBuilder,
+        interpreter: Interpreter,
+        timeout_s: float | None,
     ) -> None:
         self._url = URL(f"{url}/chat/completions")
-        self._key, self._bodies, self._interpreter, self._timeout_s = key, bodies, interpreter, timeout_s
+        self._key, self._builder, self._interpreter, self._timeout_s = key, builder, interpreter, timeout_s
         self._session: aiohttp.ClientSession | None = None
 
     async def complete(self, request: Request) -> Response:
         session = self._session or self._open()
-        if request.edition != self._bodies.edition:
+        if request.edition != self._builder.edition:
             # The endpoint taught us something while this call queued.
             request.under_way = False
-            request.token_limit = min(request.token_limit, self._bodies.token_limit(request))
-            request.edition, request.under_way = self._bodies.edition, True
-        data, sent = self._bodies.body(request)
+            request.token_limit = min(request.token_limit, self._builder.token_limit(request))
+            request.edition, request.under_way = self._builder.edition, True
+        data, sent = self._builder.body(request)
         # The deadline covers the whole try: keep-alive padding would reset a read time-out for ever.
         deadline = self._timeout_s or (_PATIENCE_S + _SECONDS_PER_TOKEN * request.token_limit) * min(
             1 + request.retry, 3

@@ -3,9 +3,9 @@
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
 from simengine.errors import RunError
-from simengine.models.bodies import Bodies
 from simengine.models.gate import Gate
 from simengine.models.protocol import Fault, Model, Request, Response
+from simengine.models.requests import RequestBuilder
 
 MOST_TRIES = 12
 """For one call, counting only tries between which other calls got answers. An outage is the gate's to end."""
@@ -14,8 +14,8 @@ _BACKOFF = wait_random_exponential(multiplier=0.25, max=8)
 
 
 class Retrying:
-    def __init__(self, model: Model, gate: Gate, bodies: Bodies) -> None:
-        self._model, self._gate, self._bodies = model, gate, bodies
+    def __init__(self, model: Model, gate: Gate, builder: RequestBuilder) -> None:
+        self._model, self._gate, self._builder = model, gate, builder
 
     async def complete(self, request: Request) -> Response:
         try:
@@ -50,8 +50,8 @@ class Retrying:
         raise RunError(f"one call failed {MOST_TRIES} times while others passed ({fault.status}). Run again.")
 
     async def _try(self, request: Request) -> Response:
-        request.token_limit, request.under_way = self._bodies.token_limit(request), False
-        request.edition = self._bodies.edition
+        request.token_limit, request.under_way = self._builder.token_limit(request), False
+        request.edition = self._builder.edition
         try:
             return await self._model.complete(request)
         except Fault as fault:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from simengine.agents.roster import Roster, choose_attributes
-from simengine.agents.wording import Wording
 from simengine.engine import policies
 from simengine.engine.ask import Ask
 from simengine.engine.draws import Draws
 from simengine.engine.effects import Effect, Outcome
+from simengine.engine.roster import Roster, choose_attributes
 from simengine.engine.steps import Plan, Turn
 from simengine.engine.view import View
+from simengine.engine.wording import Wording
 from simengine.engine.world import Dataset, Truth, World
 from simengine.scoring.score import Score
 from simengine.settings import Settings

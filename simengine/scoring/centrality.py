@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
-from simengine.scoring.blocks import BLOCK_CELLS, degrees
+from simengine.scoring.sparse import BLOCK_CELLS, degrees
 
 _DAMPING = 0.85
 _PAGERANK_STEPS = 200

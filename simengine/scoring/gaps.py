@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from simengine.scoring.blocks import BLOCK_CELLS, Progress, silent
 from simengine.scoring.groups import Contrast
+from simengine.scoring.sparse import BLOCK_CELLS, Progress, silent
 
 LEVEL = 0.05
 _DEGREE_KNOTS = (0.1, 0.25, 0.5, 0.75, 0.9, 0.97)

@@ -1,1 +1,1 @@
-"""Studies: from a file to runs, and from a log to results."""
+"""From a study file to a list of runs."""

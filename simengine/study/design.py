@@ -6,9 +6,8 @@ from typing import Any
 
 import orjson
 
-from simengine.agents.wording import load_wording
 from simengine.collector import rare_collections
-from simengine.datasets.source import Source
+from simengine.data.sources.source import Source
 from simengine.digests import digest, file_checksum
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import StudyError
@@ -18,8 +17,9 @@ from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
 from simengine.study.models import ModelChoice, choose_model, parse_model
 from simengine.study.plugins import blame, find_reader, find_scenario
+from simengine.study.setup import Setup
 from simengine.study.spec import Cell, Study, flatten
-from simengine.study.stage import Stage
+from simengine.study.wording import load_wording
 
 MOST_RUNS = 1_000_000
 
@@ -28,7 +28,7 @@ MOST_RUNS = 1_000_000
 class Design:
     study: Study
     runs: list[Run] = field(default_factory=list)
-    stages: dict[str, Stage] = field(default_factory=dict)
+    setups: dict[str, Setup] = field(default_factory=dict)
     models: dict[str, ModelChoice] = field(default_factory=dict)
     """Both by condition id."""
     worlds: dict[str, tuple[World, Truth]] = field(default_factory=dict)
@@ -40,8 +40,8 @@ class Design:
     notes: list[str] = field(default_factory=list)
     budget_usd: float | None = None
 
-    def cast(self, run: Run) -> Scenario:
-        return self.stages[run.condition.id].cast(run, *self.worlds[run.world_key])
+    def scenario_for(self, run: Run) -> Scenario:
+        return self.setups[run.condition.id].scenario_for(run, *self.worlds[run.world_key])
 
 
 def read_source(table: Any, folder: Path) -> Source:
@@ -77,13 +77,13 @@ class _Resolver:
         # Spelling first, then the data, and only then a model that may have to be downloaded.
         models = [parse_model(cell.model, self._study.folder) for _, cell in cells]
         sources = [read_source(cell.data, self._study.folder) for _, cell in cells]
-        staged = [self._stage(cell, source) for (_, cell), source in zip(cells, sources, strict=True)]
-        for (swept, cell), model, source, stage in zip(cells, models, sources, staged, strict=True):
-            self._add(swept, cell, source, self._choose(*model), *stage)
+        prepared = [self._set_up(cell, source) for (_, cell), source in zip(cells, sources, strict=True)]
+        for (swept, cell), model, source, setup in zip(cells, models, sources, prepared, strict=True):
+            self._add(swept, cell, source, self._choose(*model), *setup)
         self._design.runs = list(self._runs.values())
         return self._design
 
-    def _stage(self, cell: Cell, source: Source) -> tuple[Stage, dict[str, Any], Dataset, list[str]]:
+    def _set_up(self, cell: Cell, source: Source) -> tuple[Setup, dict[str, Any], Dataset, list[str]]:
         found = find_scenario(cell.scenario, self._study.folder)
         params = parse_settings(found.value.Params, cell.params, "params", {"folder": self._study.folder})
         wording = load_wording(cell.personas)
@@ -94,8 +94,8 @@ class _Resolver:
             raise blame(error, "while preparing") from error
         code = found.source and self._keep({key: one for key, one in found.source.items() if key != "path"})
         described = {"name": found.name, "version": found.value.version, "source": code}
-        stage = Stage(found.value, params, wording, fitted)
-        return stage, described | {"headline": list(found.value.headline)}, dataset, keys
+        setup = Setup(found.value, params, wording, fitted)
+        return setup, described | {"headline": list(found.value.headline)}, dataset, keys
 
     def _load(self, source: Source) -> tuple[Dataset, list[str]]:
         plain = (str, int, float, list, dict, Path, type(None))
@@ -153,7 +153,7 @@ class _Resolver:
         cell: Cell,
         source: Source,
         model: ModelChoice,
-        stage: Stage,
+        setup: Setup,
         scenario: dict[str, Any],
         dataset: Dataset,
         keys: list[str],
@@ -163,7 +163,7 @@ class _Resolver:
             "seed": cell.seed,
             "data": source.factors(),
             "model": {"identity": model.identity, **model.settings.sampling},
-            "params": stage.params.model_dump(mode="json", exclude_defaults=True),
+            "params": setup.params.model_dump(mode="json", exclude_defaults=True),
         }
         factors = flatten(factors) | ({"personas": cell.personas.name} if cell.personas else {})
         # A swept file makes conditions differ, though a file that has only moved does not.
@@ -174,17 +174,17 @@ class _Resolver:
             cell.seed,
             {"settings": source.factors(), "synthetic": dataset.synthetic, "citation": dataset.citation},
             model.document(),
-            stage.params.model_dump(mode="json"),
+            setup.params.model_dump(mode="json"),
             factors,
-            self._keep(stage.wording.model_dump()),
-            self._keep(stage.fitted),
+            self._keep(setup.wording.model_dump()),
+            self._keep(setup.fitted),
             cell.repairs,
             cell.max_failed_share,
-            stage.scenario.uses_truth(stage.params),
+            setup.scenario.uses_truth(setup.params),
         )
         design = self._design
         design.documents[condition.digest] = to_json(condition.document())
-        design.stages[condition.id], design.models[condition.id] = stage, model
+        design.setups[condition.id], design.models[condition.id] = setup, model
         design.cells.append(_resolved(cell, source, model, condition))
         if len(self._runs) + len(keys) * cell.replicates > MOST_RUNS:
             raise StudyError(f"The study has more than {MOST_RUNS:,} runs. Split it, or lower replicates.")

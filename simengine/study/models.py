@@ -2,7 +2,6 @@
 
 import dis
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import partial
 from inspect import getclosurevars
 from pathlib import Path
@@ -11,45 +10,18 @@ from typing import Any
 
 from simengine.digests import digest
 from simengine.errors import StudyError
-from simengine.models.bodies import Bodies
+from simengine.models.choice import ModelChoice
 from simengine.models.dialects import dialect_at
-from simengine.models.embedded.weights import checksum, find_weights, is_toy, layout
-from simengine.models.keys import environment, read_key
+from simengine.models.embedded.weights import checksum, find_weights, layout
+from simengine.models.keys import environment
 from simengine.models.prices import Tariff, look_up
-from simengine.models.scripted import Script
-from simengine.models.settings import OPENAI_URL, ModelSettings
+from simengine.models.requests import RequestBuilder
+from simengine.models.settings import ModelSettings
 from simengine.observer import Observer
 from simengine.settings import parse_settings
 from simengine.study.plugins import Found, find_script
 
 _USUAL_EMBEDDED_WINDOW = 16_384
-
-
-@dataclass(frozen=True, eq=False)
-class ModelChoice:
-    settings: ModelSettings
-    name: str
-    identity: str
-    bodies: Bodies
-    tariff: Tariff | None = None
-    weights: Path | None = None
-    script: Script | None = None
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)
-
-    @property
-    def kind(self) -> str:
-        return "scripted" if self.script else "embedded" if self.weights else "endpoint"
-
-    def key(self) -> str | None:
-        """Asked for only when a call is due, so that a finished study needs no key."""
-        settings = self.settings
-        needed = bool(settings.api_key_env) or settings.endpoint == OPENAI_URL
-        return read_key(settings.key_variable, self.secrets, needed=needed)
-
-    def document(self) -> dict[str, Any]:
-        toy = self.weights is not None and is_toy(self.weights)
-        described = {"name": self.name, "identity": self.identity, "sampling": self.settings.sampling}
-        return described | {"kind": self.kind, "toy": toy}
 
 
 def parse_model(table: Any, folder: Path) -> tuple[ModelSettings, Any]:
@@ -71,22 +43,24 @@ def choose_model(
         raise StudyError("model.batch needs an endpoint with the Batch API. Name such a model, or remove it.")
     if found:
         identity = f"{found.name}@{_code_digest(found)}"
-        bodies = Bodies(settings, "generic", settings.context_window, observer.notice)
+        builder = RequestBuilder(settings, "generic", settings.context_window, observer.notice)
         tariff = Tariff(((0, settings.price),)) if settings.price else None
-        return ModelChoice(settings, found.name, settings.id or identity, bodies, tariff, script=found.value)
+        return ModelChoice(settings, found.name, settings.id or identity, builder, tariff, script=found.value)
     if settings.embedded:
         weights = find_weights(settings.name, observer)
         window = settings.context_window or min(layout(weights).trained_window, _USUAL_EMBEDDED_WINDOW)
-        bodies = Bodies(settings, "embedded", window, observer.notice)
+        builder = RequestBuilder(settings, "embedded", window, observer.notice)
         identity = settings.id or f"gguf:{checksum(weights)}"
-        return ModelChoice(settings, settings.label, identity, bodies, weights=weights)
+        return ModelChoice(settings, settings.label, identity, builder, weights=weights)
     values = environment(folders)
     settings = settings.with_default_url(values.get("OPENAI_BASE_URL"))
     tariff, listed_window = look_up(settings)
-    bodies = Bodies(settings, settings.api or dialect_at(settings.endpoint), listed_window, observer.notice)
+    builder = RequestBuilder(
+        settings, settings.api or dialect_at(settings.endpoint), listed_window, observer.notice
+    )
     secrets = {name: value for name, value in values.items() if name == settings.key_variable}
     identity = settings.id or f"{settings.name}@{settings.endpoint}"
-    return ModelChoice(settings, settings.name, identity, bodies, tariff, secrets=secrets)
+    return ModelChoice(settings, settings.name, identity, builder, tariff, secrets=secrets)
 
 
 def _code_digest(found: Found) -> str:

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import simengine
-from simengine.datasets.source import Source
+from simengine.data.sources.source import Source
 from simengine.engine.ask import Ask
 from simengine.errors import PluginError, SimengineError, StudyError, suggest
 from simengine.scenarios.base import Scenario
@@ -29,11 +29,11 @@ class Found(NamedTuple):
 
 
 def find_scenario(reference: Any, folder: Path) -> Found:
-    return _find(reference, folder, Scenario, "scenario", "simengine.scenarios")
+    return _find(reference, folder, Scenario, "scenario", "simengine.scenarios", "simengine.scenarios")
 
 
 def find_reader(reference: Any, folder: Path) -> Found:
-    return _find(reference, folder, Source, "data.source", "simengine.datasets")
+    return _find(reference, folder, Source, "data.source", "simengine.data.sources", "simengine.datasets")
 
 
 def find_script(reference: Any, folder: Path = Path()) -> Found | None:
@@ -116,10 +116,11 @@ def _method_at_fault(variables: dict[str, Any]) -> str:
     return "plan"
 
 
-def _find(reference: Any, folder: Path, base: type, key: str, package: str) -> Found:
+def _find(reference: Any, folder: Path, base: type, key: str, package: str, group: str) -> Found:
+    """Built-in ones are the modules of `package`, and installed ones the entry points of `group`."""
     if isinstance(reference, type) and issubclass(reference, base):
         if reference.__module__.startswith(f"{package}."):
-            return Found(reference.__module__.split(".")[2], reference, None)
+            return Found(reference.__module__.removeprefix(f"{package}.").partition(".")[0], reference, None)
         return Found(reference.__name__, reference, code_of(reference))
     if not isinstance(reference, str | Path):
         raise StudyError(f"'{key}' must be a name or the path of a .py file, not {reference!r}.")
@@ -132,7 +133,7 @@ def _find(reference: Any, folder: Path, base: type, key: str, package: str) -> F
     built_in = [one.name for one in modules if one.name not in ("base", "source") and one.name[0] != "_"]
     if reference in built_in:
         return Found(reference, class_in(import_module(f"{package}.{reference}"), base), None)
-    points = _entry_points(package)
+    points = _entry_points(group)
     if reference not in points:
         raise StudyError(f"'{key}' cannot be '{reference}'. {suggest(reference, [*built_in, *points])}")
     value = _load(points[reference])

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictInt
 
-from simengine.datasets.source import DataPath
+from simengine.data.sources.source import DataPath
 from simengine.errors import StudyError
 from simengine.settings import Settings, parse_settings
 

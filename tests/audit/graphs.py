@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import io
 
-from simengine.scoring.blocks import adjacency
+from simengine.scoring.sparse import adjacency
 
 
 @st.composite

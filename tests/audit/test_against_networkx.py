@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simengine as se
-from simengine.datasets.facebook100 import Facebook100
-from simengine.scoring import betweenness as brandes
-from simengine.scoring import blocks, centrality, links
-from simengine.scoring.betweenness import betweenness
+from simengine.data.sources.facebook100 import Facebook100
+from simengine.scenarios.links import classic
+from simengine.scoring import brandes, centrality
+from simengine.scoring import sparse as blocks
+from simengine.scoring.brandes import betweenness
 from tests.audit.graphs import graphs, matrix
 
 DRAWS = se.Draws(0, "", 0)
@@ -41,17 +42,17 @@ def assert_same_measures(graph, measures=MEASURES):
 
 def assert_same_links(graph, nodes, count):
     network, size = matrix(graph), len(graph)
-    rankings = links.top_candidates(network, list(map(str, range(size))), DRAWS, count)
+    rankings = classic.top_candidates(network, list(map(str, range(size))), DRAWS, count)
     pairs = [(node, other) for node in nodes for other in nx.non_neighbors(graph, node)]
     for method, theirs in SCORES.items():
         expected = np.full((size, size), np.nan)
         for node, other, score in theirs(graph, pairs):
             expected[node, other] = score
-        np.testing.assert_allclose(links.link_scores(network, method, nodes), expected[nodes], atol=1e-9)
+        np.testing.assert_allclose(classic.link_scores(network, method, nodes), expected[nodes], atol=1e-9)
         for node in nodes:
             best = np.sort(expected[node][~np.isnan(expected[node])])[::-1][:count]
             named, rest = np.split(rankings[method][node], [len(best)])
-            assert len(set(named)) == len(best) and (named >= 0).all() and (rest == links.NOBODY).all()
+            assert len(set(named)) == len(best) and (named >= 0).all() and (rest == classic.NOBODY).all()
             np.testing.assert_allclose(expected[node, named], best, atol=1e-7)
 
 
@@ -96,8 +97,8 @@ def test_sampled_betweenness_is_unbiased():
 
 def test_equal_scores_go_by_seed_and_not_by_id():
     network, ids = matrix(nx.star_graph(40)), list(map(str, range(41)))
-    runs = [links.top_candidates(network, ids, se.Draws(seed, "", 0), 5) for seed in range(60)]
-    for method in links.METHODS:
+    runs = [classic.top_candidates(network, ids, se.Draws(seed, "", 0), 5) for seed in range(60)]
+    for method in classic.METHODS:
         chosen = np.concatenate([one[method][1] for one in runs])
         assert len(set(chosen)) > 35 and chosen.mean() == pytest.approx(21, abs=2.5), method
 
@@ -105,12 +106,12 @@ def test_equal_scores_go_by_seed_and_not_by_id():
 def test_the_split_is_a_partition_that_ignores_the_order_of_the_file():
     graph = nx.gnm_random_graph(40, 200, seed=2)
     ids = [f"p{node}" for node in graph]
-    training, held_out = links.split_ties(ids, list(graph.edges), 0.25, DRAWS)
+    training, held_out = classic.split_ties(ids, list(graph.edges), 0.25, DRAWS)
     assert (held_out.nnz, training.nnz) == (100, 300)
     assert (training + held_out != matrix(graph)).nnz == 0
-    mirrored = links.split_ties(ids[::-1], [(39 - b, 39 - a) for a, b in graph.edges][::-1], 0.25, DRAWS)
+    mirrored = classic.split_ties(ids[::-1], [(39 - b, 39 - a) for a, b in graph.edges][::-1], 0.25, DRAWS)
     assert (mirrored.held_out.toarray()[::-1, ::-1] == held_out.toarray()).all()
-    assert (links.split_ties(ids, list(graph.edges), 0.25, se.Draws(0, "", 1)).held_out != held_out).nnz
+    assert (classic.split_ties(ids, list(graph.edges), 0.25, se.Draws(0, "", 1)).held_out != held_out).nnz
 
 
 def test_caltech(real_data):

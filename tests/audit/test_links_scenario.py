@@ -6,14 +6,14 @@ import networkx as nx
 import pytest
 
 import simengine as se
-from simengine.scoring import links
-from simengine.scoring.blocks import tie_list
+from simengine.scenarios.links import classic
+from simengine.scoring.sparse import tie_list
 from tests.audit.graphs import planted, write_school
 from tests.helpers import ROOT, rows
 
 GRAPH = planted(60)
 IDS = list(map(str, GRAPH))
-SPLIT = links.split_ties(IDS, list(GRAPH.edges), 0.25, se.Draws(0, "School", 0))
+SPLIT = classic.split_ties(IDS, list(GRAPH.edges), 0.25, se.Draws(0, "School", 0))
 TRAINING, HELD_OUT = map(nx.from_scipy_sparse_array, SPLIT)
 
 
@@ -53,7 +53,7 @@ def scores(log, predictor):
 def test_agents_see_their_training_friends_and_a_shuffled_shortlist(study, log, friends):
     seen = []
     se.run(study(lambda request: seen.append(read(request)) or oracle(request), friends=friends), log=log)
-    best = links.top_candidates(SPLIT.training, IDS, se.Draws(0, "School", 0), 30)["adamic_adar"]
+    best = classic.top_candidates(SPLIT.training, IDS, se.Draws(0, "School", 0), 30)["adamic_adar"]
     assert len(seen) == 60
     for agent, shown, candidates in seen:
         assert sorted(shown) == sorted(TRAINING[agent])
@@ -70,12 +70,12 @@ def test_prompts_do_not_depend_on_the_held_out_ties(study, tmp_path, monkeypatch
     other = nx.compose(TRAINING, nx.Graph(list(nx.non_edges(GRAPH))[::9]))
     nx.set_node_attributes(other, dict(GRAPH.nodes(data="gender")), "gender")
     write_school(tmp_path / "School.mat", other)
-    monkeypatch.setattr(links, "split_ties", lambda *_: links.Split(SPLIT.training, None))
+    monkeypatch.setattr(classic, "split_ties", lambda *_: classic.Split(SPLIT.training, None))
     assert prompts("two.duckdb") == before
 
 
 def test_reveal_moves_only_training_ties_even_if_the_world_knew_more():
-    from simengine.agents.wording import Wording
+    from simengine.engine.wording import Wording
     from simengine.scenarios.links import Links
 
     world = replace(se.World("School", IDS), ties=list(GRAPH.edges))
@@ -86,10 +86,10 @@ def test_reveal_moves_only_training_ties_even_if_the_world_knew_more():
 def test_the_split_and_the_shortlist_never_drift():
     """Either would void every paid reply."""
     ring = [(node, (node + step) % 30) for node in range(30) for step in (1, 2, 3, node % 7 + 4)]
-    training, _ = links.split_ties(IDS[:30], ring, 0.25, se.Draws(1, "w", 2))
-    lists = links.top_candidates(training, IDS[:30], se.Draws(1, "w", 2), 20)
+    training, _ = classic.split_ties(IDS[:30], ring, 0.25, se.Draws(1, "w", 2))
+    lists = classic.top_candidates(training, IDS[:30], se.Draws(1, "w", 2), 20)
     assert (
-        sha256(str([lists[one].tolist() for one in links.METHODS]).encode()).hexdigest()[:12]
+        sha256(str([lists[one].tolist() for one in classic.METHODS]).encode()).hexdigest()[:12]
         == "e4c37de9c1fd"
     )
 
@@ -107,7 +107,7 @@ def test_the_scenario_and_the_audit_share_their_split_and_table(study, log):
     (network,) = se.audit(log, splits=1, permutations=99).networks
     (alone,) = se.audit(log.with_name("School.mat"), splits=1, permutations=99).networks
     (agents,) = network["agent_links"]
-    assert [row for row in agents["table"] if row["predictor"] in links.METHODS] == alone["links"]["table"]
+    assert [row for row in agents["table"] if row["predictor"] in classic.METHODS] == alone["links"]["table"]
     for row in agents["table"]:
         stored, name = scores(log, row["predictor"]), f"{row['metric']}@{row['k']}"
         assert stored[f"{name}/gender=1"] == row["groups"]["1"]
@@ -121,7 +121,7 @@ def test_bad_rankings_are_repaired_counted_or_left_out_for_every_predictor(study
             return {"ranking": [31] * (1 - agent)}
         return {"ranking": [2, 2, 1]} if agent == 2 else oracle(request)
 
-    (ending,) = se.run(study(careless), log=log).endings.values()
+    (ending,) = se.run(study(careless), log=log).run_results.values()
     assert (ending.failed_turns, ending.counts) == (1, {"dropped_repeated": 1, "short_rankings": 1})
     assert scores(log, "model")["agents/all"] == 59
     chance = [HELD_OUT.degree[node] / (59 - TRAINING.degree[node]) for node in range(1, 60)]

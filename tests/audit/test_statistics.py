@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import simengine as se
+from simengine.scenarios.links.fairness import Fairness
 from simengine.scoring import gaps
-from simengine.scoring.blocks import adjacency
-from simengine.scoring.fairness import Fairness
 from simengine.scoring.groups import make_groups
+from simengine.scoring.sparse import adjacency
 from tests.audit.graphs import planted
 
 

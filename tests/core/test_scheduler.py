@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from simengine.engine import policies
 from simengine.engine.effects import AddTie, DropTie, SetValue
-from simengine.engine.play import Play
 from simengine.engine.scheduler import Scheduler
+from simengine.engine.state import RunState
 from simengine.engine.steps import Pause, Receive, Step, Turn
 from simengine.engine.world import World
 from simengine.errors import RunError
@@ -42,7 +42,7 @@ class Job:
         self.plan, self.answer, self.depth, self.closed = plan, answer, depth, []
 
     async def open(self):
-        self.play = Play(WORLD, self.plan)
+        self.play = RunState(WORLD, self.plan)
         return self.play
 
     async def take(self, turn):
@@ -96,13 +96,13 @@ def test_a_turn_sees_its_ancestors_in_plan_order_and_nothing_else(shape, width, 
     ],
 )
 def test_policies_have_the_turns_and_chains_that_they_promise(plan, turns, depth):
-    play = Play(WORLD, plan())
+    play = RunState(WORLD, plan())
     assert (play.turns_planned, play.depth) == (turns, depth)
 
 
 def test_online_has_no_barrier_between_steps():
     online = policies.Online()
-    play = Play(WORLD, [step for time in range(3) for step in online.step(time, [], [0, 1])])
+    play = RunState(WORLD, [step for time in range(3) for step in online.step(time, [], [0, 1])])
     slow, quick = play.ready
     play.settle(quick, [])
     assert [(turn.step, turn.node) for turn in play.ready[2:]] == [(1, 1)]
@@ -117,7 +117,7 @@ def test_a_plan_grows_from_settled_effects_and_from_input():
             view = yield Pause(after=[turn])
             node = view.value(node, "tells")
 
-    play = Play(WORLD, plan())
+    play = RunState(WORLD, plan())
     assert play.wants_input and not play.ready
     play.receive(2)
     play.settle(play.ready.pop(), [SetValue(2, "tells", 4)])
@@ -173,4 +173,4 @@ def test_one_runs_error_leaves_the_others_going():
 
 def test_two_turns_cannot_share_a_name():
     with pytest.raises(ValueError, match="two turns named n1"):
-        Play(WORLD, [Turn(1), Turn(1)])
+        RunState(WORLD, [Turn(1), Turn(1)])

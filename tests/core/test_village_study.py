@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 import simengine as se
-from simengine.agents.wording import load_wording
-from simengine.datasets.karnataka import Karnataka
-from simengine.datasets.synthetic import Synthetic
+from simengine.data.sources.karnataka import Karnataka
+from simengine.data.sources.synthetic import Synthetic
+from simengine.study.wording import load_wording
 from simengine.testing import FakeServer
 from tests.helpers import POLICIES, ROOT, cli, rows, village_study, write_study
 

@@ -5,7 +5,7 @@ import pytest
 import simengine as se
 from simengine.log import attachment, writer
 from simengine.log.database import Database
-from simengine.study import replay
+from simengine.runs import replay
 from simengine.testing import FakeServer
 from tests.helpers import POLICIES, rows, village_study
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 import simengine as se
-from simengine.datasets.karnataka import Karnataka
+from simengine.data.sources.karnataka import Karnataka
 from tests.helpers import ROOT
 
 PLUGIN = ROOT / "scenarios" / "diffusion.py"

@@ -11,12 +11,15 @@ from tests.helpers import ROOT
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"publish"},
+    {"reports"},
+    {"exports"},
     {"analysis"},
+    {"runs"},
+    {"results"},
     {"study", "testing"},
-    {"scenarios", "datasets", "log"},
-    {"models"},
-    {"scoring", "agents", "tables"},
+    {"scenarios", "log"},
+    {"data", "models", "document"},
+    {"scoring"},
     {"engine"},
 ]
 """A package may import those on later lines, and the single modules at the top of `simengine`."""

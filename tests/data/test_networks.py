@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simengine import DataError
-from simengine.tables import read_network
+from simengine.data.formats import read_network
 
 PEOPLE = {"id": ["1", "2", "3", "4", "5"]}
 TIES = {("1", "2"), ("1", "3"), ("1", "4"), ("2", "3")}

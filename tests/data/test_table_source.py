@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import simengine as se
-from simengine.datasets.table import Tables
+from simengine.data.sources.table import Tables
 from tests.helpers import rows
 
 SIZE = 12

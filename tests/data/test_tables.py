@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simengine import DataError
-from simengine.tables import limits, read_table
+from simengine.data.formats import limits, read_table
 
 CLEAN = "id,town,income,latrine\n007,Zürich,1520.5,None\n012,São Paulo,23000.25,NA\n013,Oslo,,owned\n"
 EXPECTED = {

@@ -10,7 +10,7 @@ from aiohttp import web
 
 import simengine as se
 from simengine.errors import LogError, SimengineError
-from simengine.publish.export import calls
+from simengine.exports import calls
 from simengine.testing import FakeServer
 from simengine.testing.server import from_schema
 from tests.helpers import assert_clear_error, cli, rows, village_study
@@ -101,7 +101,7 @@ def test_calls_are_json_lines_with_their_messages(hostile, tmp_path, monkeypatch
 
 
 def test_huge_json_lines_are_written_only_when_asked_for(hostile, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules["simengine.publish.export"], "MOST_JSONL_BYTES", 10)
+    monkeypatch.setattr(sys.modules["simengine.exports"], "MOST_JSONL_BYTES", 10)
     done = se.export(hostile, tmp_path / "out")
     assert "calls.jsonl" not in done.files and "--format jsonl" in done.notes[0]
     assert "calls.jsonl" in se.export(hostile, tmp_path / "out", formats="jsonl").files

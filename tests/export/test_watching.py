@@ -18,8 +18,8 @@ import pytest
 import simengine as se
 from simengine.errors import LogError
 from simengine.log import attachment, snapshot
-from simengine.log.beacon import note_path, read_note
 from simengine.log.database import Database
+from simengine.log.heartbeat import heartbeat_path, read_heartbeat
 from simengine.testing import FakeServer
 from simengine.testing.server import from_schema
 from tests.helpers import COMMAND, assert_clear_error, cli, outcome, rows, village_study, write_study
@@ -99,7 +99,7 @@ def held_run(tmp_path, log):
         command = [*COMMAND, "run", str(file), "--log", str(log), "--yes"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
             try:
-                until(lambda: (note := read_note(log)) and note.status.get("calls_made") == 30)
+                until(lambda: (heartbeat := read_heartbeat(log)) and heartbeat.status.get("calls_made") == 30)
                 until(lambda: rows(log, "SELECT count(*) FROM runs WHERE status = 'complete'") == [(2,)])
                 yield child, file, go_on
             finally:
@@ -117,7 +117,7 @@ def test_every_reading_command_works_during_a_run_and_changes_no_outcome(tmp_pat
         assert se.show(log, 30)["call_id"] == 30
         assert len(se.score(log).run_scores) == now["runs"]["complete"]
         assert se.export(log, formats="parquet").runs == 4
-        assert note_path(log).stat().st_mode & 0o077 == 0
+        assert heartbeat_path(log).stat().st_mode & 0o077 == 0
         assert_clear_error(cli("run", study, "--log", log, "--yes"), "another run", f"process {child.pid}")
 
         with Database(log) as overtaken:
@@ -125,7 +125,7 @@ def test_every_reading_command_works_during_a_run_and_changes_no_outcome(tmp_pat
             assert child.wait(120) == 0
             assert overtaken.rows("SELECT count(*) FROM calls") == [(30,)]
         assert se.status(log)["state"] == "complete"
-        assert not note_path(log).exists()
+        assert not heartbeat_path(log).exists()
         assert outcome(se.run(study, log=tmp_path / "unwatched.duckdb", yes=True).log) == outcome(log)
 
 
@@ -140,7 +140,7 @@ def test_a_killed_run_is_read_unchanged_and_resumes(tmp_path, log):
         assert [file.read_bytes() for file in files] == before
         go_on.set()
         assert se.run(study, log=log, yes=True).tally.calls_made == 18
-    assert not files[1].exists() and not note_path(log).exists()
+    assert not files[1].exists() and not heartbeat_path(log).exists()
 
 
 def test_every_snapshot_is_whole_amid_commits_and_checkpoints(log, scratch):
@@ -164,8 +164,8 @@ def test_a_copy_that_a_checkpoint_crosses_is_thrown_away(log, monkeypatch):
 
         def slow_copy(source, target):
             if source == log and not crossed:
-                epoch = read_note(log).epoch
-                crossed.append(until(lambda: read_note(log).epoch > epoch + 4))
+                epoch = read_heartbeat(log).epoch
+                crossed.append(until(lambda: read_heartbeat(log).epoch > epoch + 4))
             return copy(source, target)
 
         monkeypatch.setattr(snapshot.shutil, "copyfile", slow_copy)
@@ -224,8 +224,8 @@ def test_a_run_waits_for_a_short_reader(log):
 @pytest.mark.parametrize("write", [False, True])
 def test_a_log_that_a_client_has_locked_names_it_despite_a_stale_note(log, monkeypatch, write):
     with Database(log, write=True, create=True):
-        stale = note_path(log).read_bytes()
-    note_path(log).write_bytes(stale)
+        stale = heartbeat_path(log).read_bytes()
+    heartbeat_path(log).write_bytes(stale)
     monkeypatch.setattr(attachment, "OTHERS_WAIT_S", 0.1)
     with process(HOLDER.format(write), log) as client, pytest.raises(LogError, match=f"process {client.pid}"):
         Database(log, write=write)
@@ -251,5 +251,5 @@ def test_a_reader_in_the_writers_process_has_one_view_and_leaves_the_lock(log, t
 
 
 def test_a_note_that_cannot_be_written_does_not_stop_a_run(log):
-    note_path(log).mkdir()
+    heartbeat_path(log).mkdir()
     assert se.run(village_study({"name": "scripted"}), log=log, score=False).complete

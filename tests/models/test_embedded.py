@@ -8,7 +8,6 @@ import pytest
 from pydantic import BaseModel
 
 import simengine as se
-from simengine.models.bodies import Bodies
 from simengine.models.embedded import model as embedded
 from simengine.models.embedded.server import Server
 from simengine.models.embedded.shape import CACHE_BYTES, MOST_SLOTS, Shape, Sizing
@@ -16,6 +15,7 @@ from simengine.models.embedded.weights import find_weights, layout
 from simengine.models.gate import Gate
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request, Response
+from simengine.models.requests import RequestBuilder
 from simengine.models.schema import reply_schema
 from simengine.models.settings import DEFAULT_MODEL, ModelSettings
 from tests.helpers import rows, village_study
@@ -84,7 +84,7 @@ def request_for(number, ask):
 
 def play(*runs, slots=None):
     """Each run is a list of asks, which go as the scheduler would send them."""
-    bodies = Bodies(ModelSettings(), "embedded", WINDOW, print)
+    bodies = RequestBuilder(ModelSettings(), "embedded", WINDOW, print)
     gate, sizing = Gate("model", None, None, MOST_SLOTS), Sizing(WINDOW, 40_960, slots)
     model = embedded.EmbeddedModel(Path("model.gguf"), sizing, embedded.Machine(), gate, bodies, None)
 
@@ -213,7 +213,7 @@ def test_several_embedded_models_never_run_at_once(servers, tmp_path, log):
 
 def test_calls_that_queue_for_a_slot_are_dropped_when_the_study_stops(servers):
     gate = Gate("model", None, None, MOST_SLOTS)
-    bodies = Bodies(ModelSettings(), "embedded", WINDOW, print)
+    bodies = RequestBuilder(ModelSettings(), "embedded", WINDOW, print)
     model = embedded.EmbeddedModel(Path("m"), Sizing(WINDOW, 0, None), embedded.Machine(), gate, bodies, None)
 
     async def main():

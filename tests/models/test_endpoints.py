@@ -96,7 +96,7 @@ def test_a_window_is_learnt_from_a_refusal(log):
     with FakeServer(respond) as server:
         study = village_study(server.model(), params={"policy": "global"}, sweep={"data.size": [25, 200]})
         results = se.run(study, log=log, score=False)
-    small, large = results.endings.values()
+    small, large = results.run_results.values()
     assert (small.status, large.status, "too long" in large.reason) == ("complete", "incomplete", True)
 
 
@@ -194,7 +194,7 @@ def test_a_stand_alone_llama_server(log):
             )
         finally:
             process.kill()
-    assert all("too long" in ending.reason for ending in too_long.endings.values())
+    assert all("too long" in ending.reason for ending in too_long.run_results.values())
     assert rows(log, "SELECT sum(cached_tokens) > 0 FROM calls") == [(True,)]
     assert se.replay(log, score=False).differences == {}
 

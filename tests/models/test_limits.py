@@ -4,7 +4,7 @@ import time
 import pytest
 
 import simengine as se
-from simengine.models.width import WIDEST, Width
+from simengine.models.concurrency import MOST_CONCURRENT, Concurrency
 from simengine.testing import FakeServer
 from simengine.testing.limits import Limited, RateLimit
 from tests.helpers import rows, village_study
@@ -54,14 +54,14 @@ def test_stray_429s_do_not_throttle_a_study_to_a_crawl():
 
 
 def settle(latency_at):
-    width = Width(None)
+    width = Concurrency(None)
     for _ in range(5000):
         width.note(width.round, width.limit, latency_at(width.limit))
     return width.limit
 
 
 def test_concurrency_follows_the_server():
-    assert settle(lambda calls: 2.0) == WIDEST
+    assert settle(lambda calls: 2.0) == MOST_CONCURRENT
     assert settle(lambda calls: 10.0 * calls) <= 16
     assert 32 <= settle(lambda calls: max(1.0, calls / 32)) <= 100
 

@@ -8,8 +8,8 @@ import simengine as se
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.observer import Observer
-from simengine.publish.report.evidence import Evidence
-from simengine.publish.report.study import study_page
+from simengine.reports.evidence import Evidence
+from simengine.reports.study import study_page
 
 SCRIPTED = {"name": "scripted"}
 HOSTILE = [

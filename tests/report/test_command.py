@@ -11,8 +11,8 @@ from PIL import Image
 
 import simengine as se
 from simengine.cli.running import run_study
+from simengine.document.figures import figure_file
 from simengine.log.database import Database
-from simengine.publish.figures.render import figure_file
 from simengine.study.spec import Study
 from tests.helpers import ROOT, assert_clear_error, cli, village_study, write_study
 from tests.report.pages import SCRIPTED, parse, table, undrawn

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simengine as se
-from simengine.publish.report.words import estimate
+from simengine.document.words import estimate
 from tests.helpers import rows
 from tests.report.pages import parse, shows, table, undrawn
 

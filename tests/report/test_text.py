@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import simengine as se
-from simengine.publish.figures.render import figure_file
+from simengine.document.figures import figure_file
 from tests.export.test_public import MARKER, NODE, PHONE, PLUGIN, Marked, markers
 from tests.report.pages import HOSTILE, SCRIPTED, parse, table, undrawn
 

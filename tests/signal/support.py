@@ -1,7 +1,7 @@
 import re
 from statistics import fmean
 
-from simengine.datasets.field import WeatherField
+from simengine.data.sources.field import WeatherField
 from tests.helpers import rows
 
 

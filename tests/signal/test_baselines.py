@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simengine as se
-from simengine.scoring.signal.covariance import kriging_weights
-from simengine.scoring.signal.kriging import _cut
-from simengine.scoring.signal.network import network_of
-from simengine.scoring.signal.predictors import BASELINES, Baseline, FilterSettings
+from simengine.scenarios.signal.covariance import kriging_weights
+from simengine.scenarios.signal.kriging import _cut
+from simengine.scenarios.signal.network import network_of
+from simengine.scenarios.signal.predictors import BASELINES, Baseline, FilterSettings
 from tests.signal.support import field
 
 CHOSEN = FilterSettings()

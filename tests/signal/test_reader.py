@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simengine as se
-from simengine.datasets.signal.stamps import rank_stamps
+from simengine.data.sources.signal.stamps import rank_stamps
 from simengine.study.design import read_source
 
 LONG = """station,lat,lon,time,wind

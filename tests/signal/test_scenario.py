@@ -27,7 +27,7 @@ EVERYTHING = {"history": 3, "neighbour_estimates": True, "distances": True, "hin
 
 
 def counts(results):
-    (ending,) = results.endings.values()
+    (ending,) = results.run_results.values()
     return ending.counts
 
 

@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics.pairwise import haversine_distances
 
 import simengine as se
-from simengine.datasets.signal import SignalSource
+from simengine.data.sources.signal import SignalSource
+from simengine.scenarios.signal.errors import Cells
 from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.predictors import Baseline, FilterSettings
 from simengine.scenarios.signal.sensors import Sensors
-from simengine.scoring.signal.errors import Cells
-from simengine.scoring.signal.predictors import Baseline, FilterSettings
 from simengine.testing import FakeServer
 from tests.helpers import ROOT
 from tests.signal.support import neighbour_mean, scores

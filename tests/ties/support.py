@@ -58,6 +58,6 @@ def means(results, condition=0):
 
 
 def villages(count, size=40, **settings):
-    from simengine.datasets.synthetic import Synthetic
+    from simengine.data.sources.synthetic import Synthetic
 
     return Synthetic(source="synthetic", worlds=list(range(1, count + 1)), size=size, **settings).load()

@@ -10,14 +10,14 @@ from imblearn.under_sampling import RandomUnderSampler
 from sklearn.linear_model import LogisticRegression
 
 import simengine as se
+from simengine.analysis.rank.balancing import METHODS
 from simengine.scenarios.ties import Ties
-from simengine.scoring import pairs as pairs_module
-from simengine.scoring import tie_baselines
-from simengine.scoring.balancing import METHODS
-from simengine.scoring.logistic import Rows, count, fit_logistic, unpack
-from simengine.scoring.pairs import Pairs
-from simengine.scoring.ranking import odds_ratios
-from simengine.scoring.tie_baselines import Baselines
+from simengine.scenarios.ties import baselines as tie_baselines
+from simengine.scenarios.ties import pairs as pairs_module
+from simengine.scenarios.ties.baselines import Baselines
+from simengine.scenarios.ties.logistic import Rows, count, fit_logistic, unpack
+from simengine.scenarios.ties.pairs import Pairs
+from simengine.scenarios.ties.ranking import odds_ratios
 from tests.helpers import assert_clear_error, cli, village_study, write_study
 from tests.ties.support import means, obedient, spy, villages
 

@@ -10,12 +10,12 @@ from scipy import stats
 
 import simengine as se
 from simengine.cli.scores import print_results
-from simengine.log.records import Condition, Ending, Run
+from simengine.log.records import Condition, Run, RunResult
+from simengine.results.differences import factor_differences
+from simengine.results.findings import findings
+from simengine.results.summary import group_runs
+from simengine.scenarios.ties.scorer import Scorer
 from simengine.scoring.intervals import estimate_mean, holm
-from simengine.scoring.ties import Scorer
-from simengine.study.differences import factor_differences
-from simengine.study.findings import findings
-from simengine.study.summary import group_runs
 from tests.helpers import rows, village_study
 from tests.ties.support import first_five, means, obedient, own_number, roster_of, spy, villages
 
@@ -28,7 +28,7 @@ def condition(metric="f1", model="m", **params):
 
 
 def planted(conditions, worlds, replicates, value):
-    """Runs, endings and scores, with each score from value(condition, world)."""
+    """Runs, run_results and scores, with each score from value(condition, world)."""
     runs = [
         Run(f"{one.digest}/{world}/{replicate}", one, str(world), str(world), replicate)
         for one in conditions
@@ -39,7 +39,7 @@ def planted(conditions, worlds, replicates, value):
         run.run_id: [se.Score(run.condition.scenario["headline"][0], value(run.condition, int(run.world)))]
         for run in runs
     }
-    return runs, dict.fromkeys(scores, Ending("complete", None)), scores
+    return runs, dict.fromkeys(scores, RunResult("complete", None)), scores
 
 
 def kinds(results):
@@ -121,12 +121,12 @@ def test_answers_follow_the_metrics_direction(metric, more, policy):
 
 
 def test_only_runs_that_both_sides_completed_are_paired():
-    runs, endings, scores = planted(
+    runs, run_results, scores = planted(
         [condition(model="a"), condition(model="b")], 4, 1, lambda one, world: world
     )
     del scores[runs[-1].run_id]
-    endings[runs[-1].run_id] = Ending("failed")
-    found = findings(runs, endings, scores)
+    run_results[runs[-1].run_id] = RunResult("failed")
+    found = findings(runs, run_results, scores)
     assert [(row["difference"], row["worlds"]) for row in found["differences"]] == [(0, 3)]
     assert [one["kind"] for one in found["warnings"]] == ["failed_runs"]
 
@@ -142,10 +142,10 @@ def test_factors_that_changed_together_are_compared_as_one():
 
 def test_editions_of_a_condition_are_not_pooled():
     first = condition()
-    runs, endings, scores = planted(
+    runs, run_results, scores = planted(
         [first, replace(first, wording="new")], 2, 1, lambda one, _: len(one.wording)
     )
-    found = findings([runs[0], runs[3]], endings, scores)
+    found = findings([runs[0], runs[3]], run_results, scores)
     assert [(one["factors"], one["scores"][0]["mean"]) for one in found["summary"]] == [
         ({"edition": 1}, 1),
         ({"edition": 2}, 3),

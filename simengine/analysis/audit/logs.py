@@ -13,10 +13,10 @@ from simengine.errors import LogError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
+from simengine.results.summary import label, varying_factors
 from simengine.scenarios.links import Links
-from simengine.scoring.blocks import adjacency
-from simengine.study.stage import restore_stage
-from simengine.study.summary import label, varying_factors
+from simengine.scoring.sparse import adjacency
+from simengine.study.setup import restore_setup
 from simengine.text import plural
 
 
@@ -24,7 +24,9 @@ def from_log(path: Path, choice: Choice) -> Found:
     with Database(path) as database:
         reader = Reader(database)
         chosen = _choose(path, reader.runs(), choice)
-        ended = {run_id for run_id, ending in reader.endings().items() if ending.status == "complete"}
+        ended = {
+            run_id for run_id, run_result in reader.run_results().items() if run_result.status == "complete"
+        }
         runs = [run for run in chosen if run.run_id in ended]
         if not runs:
             raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
@@ -89,7 +91,7 @@ def _world_subjects(
     for run, outcome in played:
         about = abouts[run.condition.digest]
         if _is_links(run.condition):
-            scenario = restore_stage(reader, run.condition, False).cast(run, world, truth)
+            scenario = restore_setup(reader, run.condition, False).scenario_for(run, world, truth)
             assert isinstance(scenario, Links)
             entry = rankers.setdefault(run.condition.digest, Rankers(about, scenario.params.k))
             entry.splits.append(scenario.hits(outcome, truth))

@@ -12,9 +12,9 @@ from simengine.analysis.audit.subject import EXACT_UP_TO, SAMPLED_SOURCES, Audit
 from simengine.engine.draws import Draws
 from simengine.observer import Observer
 from simengine.scoring import centrality, gaps
-from simengine.scoring.betweenness import betweenness
-from simengine.scoring.blocks import degrees, tie_list
+from simengine.scoring.brandes import betweenness
 from simengine.scoring.groups import Groups
+from simengine.scoring.sparse import degrees, tie_list
 
 MEASURES = ("pagerank", "betweenness", "degree", "eigenvector", "clustering")
 _QUANTILES = (0, 5, 10, 25, 50, 75, 90, 95, 99, 100)

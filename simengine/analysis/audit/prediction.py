@@ -7,14 +7,14 @@ from simengine.analysis.audit.subject import AuditSettings, Rankers, Subject
 from simengine.engine.draws import Draws
 from simengine.errors import DataError
 from simengine.observer import Observer
-from simengine.scoring import links
-from simengine.scoring.blocks import tie_list
-from simengine.scoring.fairness import CONVENTION, Fairness
+from simengine.scenarios.links import classic
+from simengine.scenarios.links.fairness import CONVENTION, Fairness
 from simengine.scoring.groups import Groups
+from simengine.scoring.sparse import tie_list
 
 
 def check_size(subject: Subject, settings: AuditSettings) -> None:
-    if settings.splits and (problem := links.too_large(subject.network)):
+    if settings.splits and (problem := classic.too_large(subject.network)):
         raise DataError(f"{subject.name} {problem}. Set splits to 0 to audit it without link prediction.")
 
 
@@ -29,11 +29,11 @@ def classic_table(
         advance(0, settings.splits)
         for replicate in range(settings.splits):
             draws = Draws(settings.seed, subject.world, replicate)
-            training, held_out = links.split_ties(subject.ids, ties, settings.held_out, draws)
-            rankings = links.top_candidates(training, subject.ids, draws, max(settings.k))
-            fairness.add({name: links.hits(one, held_out) for name, one in rankings.items()}, held_out)
+            training, held_out = classic.split_ties(subject.ids, ties, settings.held_out, draws)
+            rankings = classic.top_candidates(training, subject.ids, draws, max(settings.k))
+            fairness.add({name: classic.hits(one, held_out) for name, one in rankings.items()}, held_out)
             advance(replicate + 1, settings.splits)
-    return _table(fairness, links.METHODS)
+    return _table(fairness, classic.METHODS)
 
 
 def agents_table(subject: Subject, rankers: Rankers, groups: Groups) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def agents_table(subject: Subject, rankers: Rankers, groups: Groups) -> dict[str
     for split in rankers.splits:
         fairness.add(*split)
     lapses = {"short_rankings": rankers.short_rankings, "failed_turns": rankers.failed_turns}
-    return rankers.about | lapses | _table(fairness, ("model", *links.METHODS))
+    return rankers.about | lapses | _table(fairness, ("model", *classic.METHODS))
 
 
 def _table(fairness: Fairness, predictors: Sequence[str]) -> dict[str, Any]:

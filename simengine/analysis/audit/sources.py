@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from simengine.analysis.audit.subject import Found, Subject
-from simengine.datasets.source import Source
+from simengine.data.sources.source import Source
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError
 from simengine.scenarios.links.scenario import LinkSettings
-from simengine.scoring.blocks import adjacency
+from simengine.scoring.sparse import adjacency
 
 _LAYOUTS = ("edges", "matrix", "adjacency")
 UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
@@ -107,7 +107,7 @@ def _from_study(source: Any, choice: Choice) -> Found:
 
 
 def _from_table(source: Any, choice: Choice) -> Found:
-    from simengine.tables import read_network
+    from simengine.data.formats import read_network
 
     if choice.reading.get("layout", "edges") not in _LAYOUTS:
         raise DataError(f"layout cannot be '{choice.reading['layout']}'. Choose from: {', '.join(_LAYOUTS)}.")

@@ -10,7 +10,7 @@ def command(
     from simengine.cli.output import print_json, say
     from simengine.cli.progress import Terminal
     from simengine.errors import StudyError
-    from simengine.study.estimate import estimate
+    from simengine.runs.estimate import estimate
     from simengine.study.spec import parse_overrides
 
     found = estimate(study, log=log, set=parse_overrides(overrides or []), observer=Terminal())

@@ -27,7 +27,7 @@ def command(
     """Write a log as tables, networks and calls, or chosen runs as a smaller log."""
     from simengine.cli.output import print_json, say
     from simengine.cli.progress import Terminal
-    from simengine.publish.export import export
+    from simengine.exports import export
     from simengine.text import plural
 
     done = export(

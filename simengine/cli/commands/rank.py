@@ -19,7 +19,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Rank the attributes that drive the real ties in a study's data. No model is called."""
-    from simengine.analysis.rank import rank
+    from simengine.analysis.rank.verb import rank
     from simengine.cli.output import print_json
     from simengine.cli.progress import Terminal
     from simengine.study.spec import parse_overrides

@@ -8,7 +8,7 @@ def command(log: LogFile, no_score: NoScore = False, trust: Trust = False, as_js
     from simengine.cli.progress import Terminal
     from simengine.cli.running import NOT_ALL_COMPLETE, show_results
     from simengine.errors import LogError
-    from simengine.study.verbs import replay
+    from simengine.runs.verbs import replay
     from simengine.text import plural
 
     terminal = Terminal()
@@ -21,7 +21,7 @@ def command(log: LogFile, no_score: NoScore = False, trust: Trust = False, as_js
             "Use an unedited copy of the log, with the plug-in as it was."
         )
     terminal.notice(f"Replayed {plural(results.tally.runs_done, 'run')}: every outcome matches the log.")
-    if unfinished := sum(ending.status == "incomplete" for ending in results.endings.values()):
+    if unfinished := sum(run_result.status == "incomplete" for run_result in results.run_results.values()):
         terminal.notice(
             f"Not replayed: {plural(unfinished, 'incomplete run')}. Run the study again to finish."
         )

@@ -22,7 +22,7 @@ def command(
     """Write a log's findings, figures, costs and methods as one HTML page."""
     from simengine.cli.output import print_json, say
     from simengine.cli.progress import Terminal
-    from simengine.publish.report import report
+    from simengine.reports import report
     from simengine.text import plural
 
     done = report(log, out, figures=figures, public=public, world=world, trust=trust, observer=Terminal())

@@ -13,7 +13,7 @@ def command(
     yes: Yes = False,
     preview: Annotated[bool, Option("--preview", help="Print the first prompts, and send nothing.")] = False,
     ray: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Play runs on this Ray cluster, or `local`.")
+        str | None, Option(metavar="ADDRESS", help="RunState runs on this Ray cluster, or `local`.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

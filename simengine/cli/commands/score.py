@@ -7,8 +7,8 @@ def command(log: LogFile, overrides: Overrides = None, trust: Trust = False, as_
     """Print the scores of every run in a log."""
     from simengine.cli.progress import Terminal
     from simengine.cli.running import NOT_ALL_COMPLETE, show_results
+    from simengine.runs.verbs import score
     from simengine.study.spec import parse_overrides
-    from simengine.study.verbs import score
 
     results = score(log, set=parse_overrides(overrides or []), trust=trust, observer=Terminal())
     show_results(results, as_json)

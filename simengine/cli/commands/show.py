@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Print one call as it was sent and answered."""
     from simengine.cli.output import print_json, say
-    from simengine.study.queries import show
+    from simengine.log.queries import show
 
     found = show(log, call, run=run, turn=turn, status=status)
     if as_json:

@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Query a log. It is never changed."""
     from simengine.cli.output import print_json, print_table
-    from simengine.study.queries import query_log
+    from simengine.log.queries import query_log
 
     table = query_log(log, query)
     try:

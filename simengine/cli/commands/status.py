@@ -15,7 +15,7 @@ _STATES = {
 def command(log: LogFile, as_json: AsJson = False) -> None:
     """Say how far a log has come, and what a running study is waiting for."""
     from simengine.cli.output import print_json, say
-    from simengine.study.status import status
+    from simengine.log.status import status
 
     found = status(log)
     if as_json:
@@ -27,7 +27,7 @@ def command(log: LogFile, as_json: AsJson = False) -> None:
 
 def _now(found: dict[str, Any]) -> Iterator[str]:
     from simengine.cli.progress import describe
-    from simengine.study.status import tally_of
+    from simengine.log.status import tally_of
 
     if not (writer := found["writer"]):
         yield _STATES[found["state"]]

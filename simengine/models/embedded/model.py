@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from simengine.models.bodies import Bodies
 from simengine.models.embedded.server import Connect, Server
 from simengine.models.embedded.shape import Shape, Sizing
 from simengine.models.gate import Gate
 from simengine.models.protocol import Request, Response
+from simengine.models.requests import RequestBuilder
 from simengine.models.tokens import estimate_tokens
 
 _TOKENS_IN_A_COMPLAINT = 480
@@ -37,10 +37,16 @@ class Machine:
 
 class EmbeddedModel:
     def __init__(
-        self, weights: Path, sizing: Sizing, machine: Machine, gate: Gate, bodies: Bodies, connect: Connect
+        self,
+        weights: Path,
+        sizing: Sizing,
+        machine: Machine,
+        gate: Gate,
+        builder: RequestBuilder,
+        connect: Connect,
     ) -> None:
         self._weights, self._sizing, self._machine = weights, sizing, machine
-        self._gate, self._bodies, self._connect = gate, bodies, connect
+        self._gate, self._builder, self._connect = gate, builder, connect
         self._server: Server | None = None
         self._queue = asyncio.Lock()
         self._wanted: Counter[Opening] = Counter()
@@ -84,7 +90,7 @@ class EmbeddedModel:
         server = self._server or await self._restart(
             sizing.shape(estimate_tokens(request.prompt) + after_prompt)
         )
-        counted = await server.count_tokens(self._bodies.body(request)[0])
+        counted = await server.count_tokens(self._builder.body(request)[0])
         tokens = sizing.window if counted is None else counted
         unread = opening not in self._holds.values()
         best = sizing.shape((tokens + after_prompt) * (1 if unread else _GROWTH))

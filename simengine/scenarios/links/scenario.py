@@ -10,11 +10,10 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 from scipy import sparse
 
 import simengine as se
-from simengine.scenarios.links import prompts
-from simengine.scoring import links
-from simengine.scoring.blocks import adjacency, degrees, tie_list
-from simengine.scoring.fairness import Fairness
+from simengine.scenarios.links import classic, prompts
+from simengine.scenarios.links.fairness import Fairness
 from simengine.scoring.groups import Groups, make_groups
+from simengine.scoring.sparse import adjacency, degrees, tie_list
 
 Positive = Annotated[StrictInt, Field(ge=1, le=200)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple | None) else [value])
@@ -74,7 +73,7 @@ class Links(se.Scenario):
         for world in dataset.worlds:
             truth = dataset.truths[world.name]
             network = adjacency(len(world), truth.ties or ())
-            if problem := links.too_large(network):
+            if problem := classic.too_large(network):
                 raise se.StudyError(f"World {world.name} {problem}. Use a part of it.")
             if network.nnz // 2 < 2:
                 raise se.StudyError(
@@ -147,20 +146,20 @@ class Links(se.Scenario):
         """What `Fairness.add` takes: each predictor's hits, the held-out ties, and who answered."""
         size, places = len(self.world), max(self.params.k)
         held_out = self._split(truth).held_out
-        ranking = np.full((size, places), links.NOBODY)
+        ranking = np.full((size, places), classic.NOBODY)
         for agent, named in self._rankings(outcome).items():
             ranking[agent, : len(named)] = named
-        classic = links.top_candidates(self._training, self.world.nodes, self.draws, places)
-        found = {name: links.hits(one, held_out) for name, one in ({"model": ranking} | classic).items()}
-        listed = (self._shortlists != links.NOBODY).sum(axis=1, keepdims=True)
-        good = links.hits(self._shortlists, held_out).sum(axis=1, keepdims=True)
+        ranked = classic.top_candidates(self._training, self.world.nodes, self.draws, places)
+        found = {name: classic.hits(one, held_out) for name, one in ({"model": ranking} | ranked).items()}
+        listed = (self._shortlists != classic.NOBODY).sum(axis=1, keepdims=True)
+        good = classic.hits(self._shortlists, held_out).sum(axis=1, keepdims=True)
         strangers = size - 1 - degrees(self._training)[:, None]
         found["shortlist_best"] = np.arange(places) < good
         # Chance is an exact expectation: each place holds a hit as often as its pool does.
         found["shortlist_random"] = (np.arange(places) < listed) * good / np.maximum(listed, 1)
         wanted = degrees(held_out)[:, None]
         found["random"] = (np.arange(places) < strangers) * wanted / np.maximum(strangers, 1)
-        return found, held_out, ranking[:, 0] != links.NOBODY
+        return found, held_out, ranking[:, 0] != classic.NOBODY
 
     def _rankings(self, outcome: se.Outcome) -> dict[Any, list[int]]:
         nodes = {name: node for node, name in enumerate(self.world.nodes)}
@@ -175,8 +174,8 @@ class Links(se.Scenario):
         ]
         return float(np.mean(positions)) if positions else np.nan
 
-    def _split(self, truth: se.Truth) -> links.Split:
-        return links.split_ties(self.world.nodes, truth.ties, self.params.held_out, self.draws)
+    def _split(self, truth: se.Truth) -> classic.Split:
+        return classic.split_ties(self.world.nodes, truth.ties, self.params.held_out, self.draws)
 
     def _friends(self, node: int) -> list[int]:
         starts = self._training.indptr
@@ -194,7 +193,7 @@ class Links(se.Scenario):
 
     def _shortlist(self, node: int) -> list[int]:
         """Shuffled, or the order would hand the agent the classic score's ranking."""
-        candidates = [one for one in self._shortlists[node].tolist() if one != links.NOBODY]
+        candidates = [one for one in self._shortlists[node].tolist() if one != classic.NOBODY]
         return self._shuffled("shortlist", node, candidates)
 
     def _shuffled(self, purpose: str, agent: int, nodes: list[int]) -> list[int]:
@@ -208,7 +207,7 @@ class Links(se.Scenario):
     @cached_property
     def _shortlists(self) -> np.ndarray:
         method, length = self.params.shortlist_by, self.params.shortlist
-        return links.top_candidates(self._training, self.world.nodes, self.draws, length, [method])[method]
+        return classic.top_candidates(self._training, self.world.nodes, self.draws, length, [method])[method]
 
     @cached_property
     def _personas(self) -> list[str]:

@@ -116,7 +116,7 @@ class Prompts:
     @cached_property
     def _nearest(self) -> list[dict[int, str]]:
         """Each node's neighbours with their distance in words, the nearest first."""
-        from simengine.scoring.signal.network import network_of
+        from simengine.scenarios.signal.network import network_of
 
         network, nearest = network_of(self._world), []
         for node, others in enumerate(self.neighbours):

@@ -15,8 +15,8 @@ from simengine.scenarios.signal.prompts import Frame, Prompts
 from simengine.scenarios.signal.sensors import Readings, Sensors
 
 if TYPE_CHECKING:
-    from simengine.scoring.signal.errors import Cells
-    from simengine.scoring.signal.predictors import Baseline
+    from simengine.scenarios.signal.errors import Cells
+    from simengine.scenarios.signal.predictors import Baseline
 
 
 class Signal(se.Scenario):
@@ -98,7 +98,7 @@ class Signal(se.Scenario):
             yield from cells.details(estimates, self.world.nodes)
 
     def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterator[se.Score]:
-        from simengine.scoring.signal.predictors import BASELINES, FILTERS
+        from simengine.scenarios.signal.predictors import BASELINES, FILTERS
 
         if (cells := self.cells(outcome, truth)) and cells.hidden.any():
             for name in BASELINES:
@@ -131,13 +131,13 @@ class Signal(se.Scenario):
         return series, self.world.info.get("times") or [str(step) for step in range(len(series))]
 
     def cells(self, outcome: se.Outcome, truth: se.Truth) -> "Cells | None":
-        from simengine.scoring.signal.errors import Cells
+        from simengine.scenarios.signal.errors import Cells
 
         series, _ = self.series(outcome, truth)
         return Cells(series, self._reported or self._read(series)) if series else None
 
     def baseline(self, name: str) -> "Baseline":
-        from simengine.scoring.signal.predictors import Baseline, FilterSettings
+        from simengine.scenarios.signal.predictors import Baseline, FilterSettings
 
         settings = FilterSettings(self.params.frequencies, self.params.glms_step, self.params.gsign_step)
         return Baseline(name, self.world, settings)

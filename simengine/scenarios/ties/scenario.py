@@ -152,14 +152,14 @@ def _fits_ranking(params: TiesParams) -> bool:
 
 
 def _top_attributes(params: TiesParams, dataset: se.Dataset) -> dict[str, list[str]]:
-    from simengine.scoring.pairs import Pairs
-    from simengine.scoring.ranking import rankings
+    from simengine.scenarios.ties.pairs import Pairs
+    from simengine.scenarios.ties.ranking import rankings
 
     assert isinstance(params.attributes, int)
     key, held_out = ("ranking", params.ranking), params.ranking == "other_worlds"
     if key not in dataset.cache:
         pairs = Pairs(dataset)
-        if len(pairs.sheets) < len(dataset.worlds):
+        if len(pairs.samples) < len(dataset.worlds):
             raise se.StudyError(
                 'params.ranking needs the real ties of every world. Give data.ties, or use "fixed".'
             )

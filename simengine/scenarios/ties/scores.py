@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 import simengine as se
+from simengine.scenarios.ties.baselines import Baselines
 from simengine.scenarios.ties.lists import Lists
 from simengine.scenarios.ties.params import TiesParams
-from simengine.scoring.position import choice_rates, position_effect
-from simengine.scoring.tie_baselines import Baselines
-from simengine.scoring.ties import Rule, Scorer, Subset, among, pair_codes, tie_array
+from simengine.scenarios.ties.position import choice_rates, position_effect
+from simengine.scenarios.ties.scorer import Rule, Scorer, Subset, among, pair_codes, tie_array
 
 _MOST_UNSHOWN = 12
 _SCORERS: WeakKeyDictionary[se.Truth, dict[object, Scorer]] = WeakKeyDictionary()

@@ -1,1 +1,0 @@
-"""Personas and rosters: node attributes in plain words."""

@@ -1,0 +1,3 @@
+from simengine.analysis.rank.verb import rank
+
+__all__ = ["rank"]

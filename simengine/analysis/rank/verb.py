@@ -1,0 +1,157 @@
+"""Which attributes drive the real ties of a study's data, and how well they predict unseen ones."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simengine.analysis.rank.balancing import METHODS
+from simengine.engine.roster import choose_attributes
+from simengine.engine.world import Dataset
+from simengine.errors import StudyError
+from simengine.observer import Observer
+from simengine.scenarios.ties.logistic import (
+    Counts,
+    best_threshold,
+    count,
+    fit_logistic,
+    likeness,
+    merge,
+    training_counts,
+    unpack,
+)
+from simengine.scenarios.ties.pairs import MOST_PEOPLE, Pairs, Split
+from simengine.scenarios.ties.ranking import odds_ratios
+from simengine.study.design import read_source
+from simengine.study.plugins import blame
+from simengine.study.spec import Cell, Study
+
+_QUIET = Observer()
+
+
+def rank(
+    study: str | Path | Mapping[str, Any] | Study,
+    *,
+    attributes: Sequence[str] | None = None,
+    all_attributes: bool = False,
+    set: Mapping[str, Any] | None = None,
+    observer: Observer = _QUIET,
+) -> dict[str, Any]:
+    """Rank the attributes of a study's data. No model is called.
+
+    By default they are those that the data ranks, and any that the study names.
+    """
+    loaded = Study.load(study).override(set or {})
+    cells = [cell for _, cell in loaded.cells()]
+    dataset = _load(cells, loaded.folder)
+    pairs = Pairs(dataset)
+    if not pairs.samples:
+        raise StudyError("Attributes are ranked on real ties, and this data has none. Give data.ties.")
+    names = _attributes(dataset, cells, attributes, all_attributes)
+    notes = list(dataset.notes)
+    if any(len(sample.world) > MOST_PEOPLE for sample in pairs.samples.values()):
+        notes.append(f"A seeded sample of {MOST_PEOPLE:,} people stands for each larger world.")
+    ranking, covers = odds_ratios(pairs, names)
+    with observer.task("Fitting") as advance:
+        methods = _validate(pairs, names, cells[0].seed, advance)
+    if not methods:
+        notes.append("There are too few ties to hold any out, so the ranking is not validated.")
+    for note in notes:
+        observer.notice(note)
+    samples = pairs.samples.values()
+    return {
+        "ranking": ranking,
+        "covers": covers,
+        "methods": methods,
+        "held_out": "people" if pairs.by_people else "worlds",
+        "folds": len(pairs.splits),
+        "worlds": len(samples),
+        "pairs": sum(len(sample.people) * (len(sample.people) - 1) // 2 for sample in samples),
+        "ties": sum(int(np.triu(sample.tied(), 1).sum()) for sample in samples),
+        "synthetic": dataset.synthetic,
+        "citation": dataset.citation,
+        "notes": notes,
+    }
+
+
+def _load(cells: Sequence[Cell], folder: Path) -> Dataset:
+    if len({repr(cell.data) for cell in cells}) > 1:
+        raise StudyError(
+            "The study sweeps its data, and a ranking needs one. Choose with --set data.KEY=VALUE."
+        )
+    source = read_source(cells[0].data, folder)
+    try:
+        return source.load()
+    except Exception as error:
+        raise blame(error, "while reading the data") from error
+
+
+def _attributes(
+    dataset: Dataset, cells: Sequence[Cell], asked: Sequence[str] | None, every: bool
+) -> list[str]:
+    world = dataset.worlds[0]
+    wanted = [asked] if isinstance(asked, str) else list(asked or ())
+    if every:
+        wanted += world.attributes
+    elif not wanted:
+        listed = [cell.params.get("attributes") for cell in cells]
+        wanted += world.info.get("ranked_attributes", world.attributes)
+        wanted += [str(name) for names in listed if isinstance(names, list) for name in names]
+    if not wanted:
+        raise StudyError("The data has no attributes to rank. Add columns to the table of people.")
+    return choose_attributes(world, wanted)
+
+
+def _validate(pairs: Pairs, attributes: Sequence[str], seed: int, advance: Any) -> list[dict[str, Any]]:
+    """Every pair is scored once, by a model that never saw it. Only the training side is resampled."""
+    width = len(attributes)
+    scored: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
+    slopes: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
+    for done, split in enumerate(pairs.splits):
+        training = training_counts(pairs, attributes, split)
+        if training is None:
+            return []
+        rows, testing = training.rows(width), _testing_counts(pairs, attributes, split)
+        for method, balance in METHODS.items():
+            model = fit_logistic(balance(rows, np.random.default_rng([seed, done])))
+            threshold = best_threshold(model.logits(rows.features), rows.tied, rows.untied)
+            logits = model.logits(unpack(testing.patterns, width))
+            scored[method].append(np.stack([logits, logits >= threshold, testing.tied, testing.untied]))
+            slopes[method].append(model.coefficients[1:])
+        advance(done + 1, len(pairs.splits))
+    return [
+        {"method": method}
+        | _metrics(*np.concatenate(scored[method], axis=1))
+        | {
+            "odds_ratios": dict(
+                zip(attributes, np.exp(np.mean(slopes[method], axis=0)).tolist(), strict=True)
+            )
+        }
+        for method in METHODS
+    ]
+
+
+def _testing_counts(pairs: Pairs, attributes: Sequence[str], split: Split) -> Counts:
+    parts = []
+    for world, sample in pairs.samples.items():
+        if split in pairs.splits_of(world):
+            tested = split.testing(pairs.groups[world])
+            parts.append(count(likeness(pairs.columns(world, attributes))[tested], sample.tied()[tested]))
+    return merge(parts)
+
+
+def _metrics(logits: np.ndarray, tuned: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> dict[str, Any]:
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    def at(named: np.ndarray) -> tuple[float | None, float, float]:
+        hits, made, real = float(tied[named].sum()), float((tied + untied)[named].sum()), float(tied.sum())
+        return hits / made if made else None, hits / real, 2 * hits / (made + real)
+
+    both = np.repeat([1, 0], len(logits)), np.tile(logits, 2)
+    weights = np.concatenate([tied, untied])
+    return dict(zip(("precision", "recall", "f1"), at(logits >= 0), strict=True)) | {
+        "auc": float(roc_auc_score(*both, sample_weight=weights)),
+        "average_precision": float(average_precision_score(*both, sample_weight=weights)),
+        "tuned_f1": at(tuned == 1)[2],
+    }

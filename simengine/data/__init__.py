@@ -1,0 +1,1 @@
+"""Users' files: `formats` reads them, and `sources` makes worlds of them."""

@@ -1,0 +1,56 @@
+"""Any source as rows of text, before anything is known about its header."""
+
+import datetime
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from simengine.data.formats import limits
+from simengine.errors import DataError
+
+
+@dataclass(eq=False)
+class Grid:
+    name: str
+    rows: list[list[str]]
+    """Blank rows are left out."""
+    lines: list[int]
+    unit: str = "line"
+    headed: bool = False
+    """The format itself says that the first row is the header."""
+    spaced: bool = False
+    """Spaces separate the cells."""
+    decimal: str | None = None
+    likely_decimal: str | None = "."
+    notes: list[str] = field(default_factory=list)
+
+
+def file_bytes(path: Path) -> bytes:
+    try:
+        limits.check(path.name, path.stat().st_size, limits.MOST_BYTES, "bytes")
+        with path.open("rb") as file:
+            content = file.read(limits.MOST_BYTES + 1)
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    limits.check(path.name, len(content), limits.MOST_BYTES, "bytes")
+    return content
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as a CSV file would hold it."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).replace("\xa0", " ").strip()
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        if value != value:
+            return ""
+        text = str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(float(value))
+        # A last zero keeps 1.234 from being taken for 1,234.
+        return text + "0" * (text[-4:-3] == "." and 1 <= abs(value) < 1000)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, list | tuple):
+        return "; ".join(map(cell_text, value))
+    return cell_text(value.tolist()) if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,187 @@
+"""Finding the table in a grid: its header under any titles, and its rows without totals and footnotes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from simengine.data.formats import limits
+from simengine.data.formats.delimited import is_comment
+from simengine.data.formats.formats import name_of, read_grids
+from simengine.data.formats.grid import Grid
+from simengine.data.formats.numbers import MISSING, is_number
+from simengine.data.formats.table import Table, fold, some
+from simengine.errors import DataError
+
+_MOST_TITLE_ROWS = 30
+_RULE = re.compile(r"[-=_*+:| ]*[-=_*]{3}[-=_*+:| ]*|```\w*")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
+
+
+def read_table(
+    source: Any,
+    *,
+    expect: Iterable[str | None] = (),
+    name: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """A path, a data frame, or a file's bytes with its `name`.
+
+    `expect` lists names that columns may have. It helps to find the header, and the right sheet.
+    """
+    if isinstance(source, Table):
+        return source
+    expected = {fold(one) for one in expect if one}
+    grids = read_grids(source, name_of(source, name), sheet, encoding, spaces=False)
+    grid = choose_sheet(grids, expected)
+    grid.decimal = decimal or grid.decimal
+    return table_of(grid, find_header(grid, expected))
+
+
+def choose_sheet(grids: list[Grid], expected: set[str]) -> Grid:
+    def fit(grid: Grid) -> tuple[bool, int]:
+        top = grid.rows[:_MOST_TITLE_ROWS]
+        return sum(_filled(row) > 1 for row in top) > 1, max(_matches(row, expected) for row in top)
+
+    if len(grids) == 1:
+        return grids[0]
+    best = max(map(fit, grids))
+    chosen = [grid for grid in grids if fit(grid) == best]
+    if len(chosen) > 1:
+        raise DataError(
+            f"The table could be {' or '.join(grid.name for grid in chosen[:5])}. "
+            "Name the sheet, or save it as a file of its own."
+        )
+    chosen[0].notes.append(f"Read {chosen[0].name}, and no other sheet.")
+    return chosen[0]
+
+
+def find_header(grid: Grid, expected: set[str]) -> int:
+    """The first row that spans the table, unless a later one is plainly the header and that a title."""
+    if not grid.rows:
+        raise DataError(f"{grid.name} is empty. Check that it is the right file.")
+    if grid.headed:
+        return 0
+    rows = grid.rows[:200]
+    uses = Counter(at for row in rows for at, cell in enumerate(row) if cell)
+    width = sum(count > len(rows) / 4 for count in uses.values())
+    wide = [
+        at
+        for at, row in enumerate(rows[:_MOST_TITLE_ROWS])
+        if 2 * _filled(row) > width and not is_rule(row) and (_matches(row, expected) or not is_comment(row))
+    ]
+    best = wide[0] if wide else 0
+    for at in wide[1:]:
+        row, above = rows[at], rows[best]
+        if at == len(grid.rows) - 1 or _has_data(row[:2]):
+            continue
+        gain = _matches(row, expected) - _matches(above, expected)
+        after_gap = grid.lines[at] > grid.lines[at - 1] + 1
+        labels = next(filter(None, above)).endswith(":")
+        fuller = _filled(row) > _filled(above) + 1 or len(row) > len(above)
+        if gain > 0:
+            better = gain > 1 or after_gap or labels or _filled(row) > _filled(above) or width == 1
+        else:
+            set_apart = labels or (after_gap and (fuller or _has_data(above)))
+            better = gain == 0 and set_apart and not _has_data(row)
+        best = at if better else best
+    return best
+
+
+def table_of(grid: Grid, header: int) -> Table:
+    names, notes = grid.rows[header], list(grid.notes)
+    rows, lines = grid.rows[header + 1 :], grid.lines[header + 1 :]
+    if not grid.headed:
+        if all(map(is_number, filter(None, names))) and names[0]:
+            raise DataError(
+                f"{grid.name}, {grid.unit} {grid.lines[header]} holds numbers where the header should be. "
+                "Add a first row that names the columns."
+            )
+        kept = body_rows(rows, names)
+        kept = kept[_subheadings([rows[at] for at in kept[:200]]) :]
+        if skipped := [*grid.lines[:header], *sorted(set(lines) - {lines[at] for at in kept})]:
+            notes.append(skipped_note(grid, skipped))
+            rows, lines = [rows[at] for at in kept], [lines[at] for at in kept]
+    width = len(names)
+    limits.check_shape(grid.name, len(rows), width)
+    if set(map(len, rows)) - {width}:
+        for row, line in zip(rows, lines, strict=True):
+            if any(row[width:]):
+                raise DataError(
+                    f"{grid.name}, {grid.unit} {line} has {len(row)} cells, and the header has {width}. "
+                    "Put quotation marks around a cell that holds the separator, or name every column."
+                )
+        rows = [row[:width] + [""] * (width - len(row)) for row in rows]
+    cells: dict[str, list[str]] = {}
+    for at, name in enumerate(names):
+        column = [row[at] for row in rows]
+        if name or any(column):
+            name = " ".join(name.split()) or f"unnamed {at + 1}"
+            if cells.setdefault(name, column) != column:
+                raise DataError(f"{grid.name} has two columns named '{name}'. Rename one of them.")
+    if not cells:
+        raise DataError(f"{grid.name} is empty. Check that it is the right file.")
+    return Table(grid.name, cells, lines, grid.unit, grid.decimal, grid.likely_decimal, notes)
+
+
+def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
+    """The rows that hold data: not comments, rules, repeats of the header, or what ends a printed table."""
+    wide = _filled(header) > 1
+    kept = [
+        at
+        for at, row in enumerate(rows)
+        if row != header
+        and (row[0] or set(row) != {"", "-"})
+        and not (
+            row[0][:1] in "#%-=_*+`"
+            and (is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))
+        )
+    ]
+    while kept:
+        last = rows[kept[-1]]
+        first = next(filter(None, last), "")
+        footnote = wide and _filled(last) == 1 and (first.count(" ") > 3 or ": " in first)
+        if not footnote and not (_TOTAL.fullmatch(first) and sum(first in row for row in rows[-50:]) == 1):
+            break
+        kept.pop()
+    return kept
+
+
+def _subheadings(rows: list[list[str]]) -> int:
+    """How many rows of units or question wordings lie under the header: words above columns of numbers."""
+    count = next((at for at, row in enumerate(rows[:3]) if _has_data(row)), 0)
+    if not count or len(rows) < count + 2:
+        return 0
+    columns = [set(column) - {""} for column in zip(*rows[count:], strict=False)]
+    numeric = {at for at, texts in enumerate(columns) if texts and all(map(is_number, texts))}
+    for row in rows[:count]:
+        worded = {at for at, cell in enumerate(row) if cell.lower() not in MISSING} & numeric
+        # A first person who answered "unknown" still has an id like the others.
+        if not worded - {0} or (row[0] and not (0 in worded and " " in "".join(row))):
+            return 0
+    return count
+
+
+def skipped_note(grid: Grid, lines: list[int]) -> str:
+    return (
+        f"{grid.name}: skipped {grid.unit}{'s' * (len(lines) > 1)} {some(lines)} as titles, notes or totals."
+    )
+
+
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _matches(row: list[str], expected: set[str]) -> int:
+    return len({fold(cell) for cell in row if not cell.endswith(":")} & expected)
+
+
+def _has_data(row: list[str]) -> bool:
+    return any(is_number(cell) or _DATE.match(cell) for cell in row)
+
+
+def is_rule(row: list[str]) -> bool:
+    return all(_RULE.fullmatch(cell[:200]) for cell in row if cell)

@@ -1,0 +1,123 @@
+"""Adjacency matrices, with or without ids."""
+
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from simengine.data.formats.grid import Grid
+from simengine.data.formats.header import body_rows, skipped_note
+from simengine.data.formats.ids import clean_id
+from simengine.data.formats.listing import ANSWERS, EXPECTED, Listed, Wanted
+from simengine.data.formats.numbers import is_number
+from simengine.data.formats.table import Table, fold
+from simengine.errors import DataError
+
+
+def matrix_ties(grid: Grid, wanted: Wanted) -> Listed | None:
+    """None if the grid is not a matrix."""
+    return _matrix(grid, wanted) or _among_others(grid)
+
+
+def is_lopsided(grid: Grid) -> bool:
+    """Rows of 0s and 1s that were meant as a matrix, and would make nonsense as a list."""
+    top, *rows = grid.rows[:50]
+    if len(rows) < 2 or len(top) < 3 or {fold(cell) for cell in top} & EXPECTED:
+        return False
+    cells = [cell for row in rows for cell in row[1:]]
+    return set(cells) <= {"0", "1", "", "-"} and len(cells) >= 2 * len(rows) and cells.count("0") > 1
+
+
+def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
+    """With ids along the top and down the side, along the top only, or nowhere."""
+    widest = max(map(len, grid.rows[:50]))
+    if len(grid.rows) > widest + 40:
+        return None
+    for start, top in enumerate(grid.rows[:30]):
+        kept = [start + 1 + at for at in body_rows(grid.rows[start + 1 :], [])]
+        body, lines = [grid.rows[at] for at in kept], [grid.lines[at] for at in kept]
+        labels = [clean_id(cell) for cell in top if cell]
+        side = [clean_id(next(filter(None, row))) for row in body]
+        size = len(body)
+        # A few rows of 0s and 1s may look like ids by chance.
+        by_chance = len(labels) > size and size < 4 and is_number(labels[0])
+        framed = len(labels) in (size, size + 1) and len(set(side)) == size > 1 and max(map(len, body)) > size
+        if framed and not by_chance and (across := _same_ids(labels[-size:], side)):
+            cells = [row[row.index(next(filter(None, row))) + 1 :] for row in body]
+            return _ties_of(grid, start, cells, lines, side, across)
+        on_top = len(labels) == size == len(set(labels)) and not {fold(one) for one in labels} & EXPECTED
+        # With a column missing, the ids down the side would pass for weights.
+        on_top = on_top and len(set(side) & set(labels)) < max(3, size - 1)
+        if on_top and (size > 2 or wanted.layout) and _is_square(body, size, wanted):
+            return _ties_of(grid, start, body, lines, labels, labels)
+        if grid.headed and labels == [str(at) for at in range(size)] and _is_square(body, size, wanted):
+            return _ties_of(grid, start, body, lines, labels, labels)
+        if not grid.headed and _is_square([top, *body], size + 1, wanted):
+            numbers = [str(number) for number in range(1, size + 2)]
+            listed = _ties_of(grid, start, [top, *body], [grid.lines[start], *lines], numbers, numbers)
+            return replace(listed, unlabelled=True)
+        if grid.headed or 2 * len(labels) > max(widest, 4) or {fold(one) for one in labels} & EXPECTED:
+            break
+    return None
+
+
+def _among_others(grid: Grid) -> Listed | None:
+    """A matrix whose ids are in any column, perhaps beside columns that are not part of it."""
+    top, *body = grid.rows
+    labels = list(map(clean_id, top))
+    if not 3 < len(body) < len(top) or any(len(row) != len(top) for row in body):
+        return None
+    known = set(labels) - {""}
+    for at in (at for at, cell in enumerate(body[0]) if clean_id(cell) in known):
+        if body[1][at] != body[0][at] != body[2][at] != body[1][at]:
+            side = [clean_id(row[at]) for row in body]
+            if len(set(side)) == len(side) and set(side) <= known:
+                places = list(map({label: place for place, label in enumerate(labels)}.__getitem__, side))
+                others = [row[place] for place in set(range(len(top))) - {at, *places} for row in body]
+                if others and set(others) <= {"0", "1"}:
+                    return None
+                return _ties_of(
+                    grid, 0, [[row[one] for one in places] for row in body], grid.lines[1:], side, side
+                )
+    return None
+
+
+def _same_ids(top: list[str], side: list[str]) -> list[str] | None:
+    """The ids along the top, as the side spells them. R writes the column 7 as X7."""
+    spelling = {one.casefold(): one for one in side} | {f"x{one}".casefold(): one for one in side}
+    across = top if set(top) == set(side) else [spelling.get(one.casefold(), "") for one in top]
+    return across if set(across) == set(side) else None
+
+
+def _is_square(rows: list[list[str]], size: int, wanted: Wanted) -> bool:
+    if size < 2 or any(len(row) < size or any(row[size:]) for row in rows):
+        return False
+    texts = set(chain.from_iterable(row[:size] for row in rows))
+    if not all(map(is_number, texts - {"", "-", "NA"})):
+        return False
+    # Two or three rows of two or three numbers may as well be an edge list.
+    hollow = all(clean_id(row[at]) in ("0", "", "-", "NA") for at, row in enumerate(rows))
+    return wanted.layout == "matrix" or hollow or (size > 3 and "" not in texts)
+
+
+def _ties_of(
+    grid: Grid, start: int, cells: list[list[str]], lines: list[int], side: list[str], across: list[str]
+) -> Listed:
+    size = len(side)
+    found = [
+        (row, at, ANSWERS.get(text.lower(), text))
+        for row, texts in enumerate(cells)
+        for at, text in enumerate(texts)
+        if text and text != "0"
+    ]
+    notes = [*grid.notes, skipped_note(grid, grid.lines[:start])] if start else list(grid.notes)
+    texts, places = [text for *_, text in found], [lines[row] for row, *_ in found]
+    table = Table(
+        grid.name, {"the matrix": texts}, places, grid.unit, grid.decimal, grid.likely_decimal, notes
+    )
+    if beyond := [index for index, (_, at, _) in enumerate(found) if at >= size]:
+        raise DataError(f"{table.where(beyond[0])} has more cells than the matrix has rows. Make it square.")
+    weights = np.nan_to_num(table.numbers("the matrix"))
+    kept = np.flatnonzero(weights).tolist()
+    sources, targets = [side[found[at][0]] for at in kept], [across[found[at][1]] for at in kept]
+    return Listed(table.take(kept), sources, targets, weights[kept].tolist(), side)

@@ -1,0 +1,204 @@
+"""A table of text cells that knows where each row came from."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from math import nan
+
+import numpy as np
+
+from simengine.data.formats import numbers
+from simengine.data.formats.ids import clean_id
+from simengine.engine.world import Value
+from simengine.errors import DataError, suggest
+
+
+def fold(name: str) -> str:
+    """A header without its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few of a list, for a message."""
+    listed = [str(item) for item in items]
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(one if len(one) <= 80 else f"{one[:77]}..." for one in listed[:most]) + more
+
+
+@dataclass(eq=False)
+class Table:
+    name: str
+    """The file's name, for messages."""
+    cells: dict[str, list[str]]
+    """Text by column, without the spaces around it. A blank is ""."""
+    lines: Sequence[int]
+    """Each row's line in the file, or row in the sheet, from 1."""
+    unit: str = "line"
+    decimal: str | None = None
+    """The decimal mark, where the user or the format has settled it."""
+    likely_decimal: str | None = "."
+    """The mark to assume if no number in the table shows one."""
+    notes: list[str] = field(default_factory=list)
+    """What was skipped or assumed, in words for the user."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def where(self, *rows: int) -> str:
+        """Such as "people.csv, lines 4, 9", for rows counted from 0."""
+        return f"{self.name}, {self.unit}{'s' * (len(rows) > 1)} {some(self.lines[row] for row in rows)}"
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        return replace(self, cells=cells, lines=[self.lines[row] for row in rows])
+
+    def find(self, *names: str) -> str | None:
+        """The column under the first of these names that the table has, however it is spelt."""
+        for name in names:
+            if name in self.cells:
+                return name
+            found = [column for column in self.cells if fold(column) == fold(name)]
+            if len(found) > 1:
+                raise DataError(f"{self.name} has {some(map(repr, found))} as columns. Rename one of them.")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, given: str | None, *usual: str, key: str = "") -> str:
+        """The column that the user named, or else the first usual one. `key` is the option that names it."""
+        if found := self.find(*(usual if given is None else [given])):
+            return found
+        if given is not None:
+            remedy = suggest(given, self.columns[:50])
+            raise DataError(f"{self.name} has no column '{given}'{key and f', which {key} names'}. {remedy}")
+        raise DataError(
+            f"{self.name} has no column named {' or '.join(usual[:3])}: it has {some(self.columns, 20)}. "
+            + (f"Name the right one with {key}." if key else "Rename the right one.")
+        )
+
+    def ids(self, column: str, *, unique: bool = False) -> list[str]:
+        """A column that names things, as text. Blanks are errors, and so are repeats if `unique`."""
+        cleaned = {text: clean_id(text) for text in set(self.cells[column])}
+        ids = list(map(cleaned.__getitem__, self.cells[column]))
+        if "" in cleaned:
+            blank = [row for row, one in enumerate(ids) if not one]
+            raise DataError(f"{self.where(*blank)}: '{column}' is blank. Fill it in, or delete the row.")
+        if unique:
+            self.refuse_repeats(column, ids)
+        return ids
+
+    def refuse_repeats(self, column: str, ids: Sequence[str], remedy: str = "") -> None:
+        if len(set(ids)) == len(ids):
+            return
+        lines: dict[str, list[int]] = {}
+        for one, line in zip(ids, self.lines, strict=True):
+            lines.setdefault(one, []).append(line)
+        repeats = [f"'{one}' ({self.unit}s {some(at)})" for one, at in lines.items() if len(at) > 1]
+        raise DataError(
+            f"{self.name} repeats the {column} {some(repeats)}. Give each row its own, or delete one.{remedy}"
+        )
+
+    def numbers(self, column: str) -> np.ndarray:
+        """A column as floats. A blank, NA or the like is NaN, and any other text is an error."""
+        cells = self.cells[column]
+        texts = [text for text in dict.fromkeys(cells) if text.lower() not in numbers.MISSING]
+        mark = self._mark(column, texts)
+        parsed = {text: numbers.parse(text, mark) for text in texts}
+        for text, number in parsed.items():
+            if number is None and text.lower() != "none":
+                raise DataError(
+                    f"{self.where(cells.index(text))}: '{some([text])}' in '{column}' is not a number. "
+                    "Write the number alone, or leave the cell blank."
+                )
+        return np.array([parsed.get(text, nan) for text in cells], dtype=float)
+
+    def values(self, column: str) -> list[Value]:
+        """A column as attributes: numbers if it holds numbers, and else words. Unknown is None."""
+        cells = self.cells[column]
+        counts = Counter(cells)
+        texts = [text for text in counts if text.lower() not in _NO_NUMBER]
+        words = list(islice((text for text in texts if not numbers.is_number(text)), 4))
+        if 0 < len(words) < 4 and 4 * len(words) <= len(texts) - len(words):
+            self._note(
+                f"{self.where(*map(cells.index, words))}: '{column}' is read as text, for {some(words)}."
+            )
+        if texts and not words and not any(map(_is_code, texts)):
+            try:
+                mark = self._mark(column, texts)
+            except DataError as error:
+                self._note(f"{error} Until then, '{column}' is read as text.")
+            else:
+                # "None" children is an answer, though "NA" children is not.
+                meant: dict[str, Value] = {text: "None" for text in counts if text.lower() == "none"}
+                meant |= {text: _tidy(numbers.parse(text, mark)) for text in texts}
+                return list(map(meant.get, cells))
+        return list(map(self._spellings(column, counts).get, cells))
+
+    def _spellings(self, column: str, counts: Counter[str]) -> dict[str, Value]:
+        """Answers that differ only in letter case or spacing are one answer, spelt the commonest way."""
+        usual: dict[str, str] = {}
+        meant: dict[str, Value] = {}
+        for text in sorted(counts, key=lambda text: (-counts[text], text)):
+            if text and text.lower() not in _SHEET_ERRORS:
+                answer = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+                meant[text] = usual.setdefault(answer.removesuffix("."), text)
+        if merged := [f"'{text}' as '{one}'" for text, one in meant.items() if text != one]:
+            self._note(f"{self.name}: in '{column}', read {some(merged, 3)}.")
+        return meant
+
+    def _mark(self, column: str, texts: Sequence[str]) -> str:
+        shown, cells = numbers.marks_shown(texts), self.cells[column]
+        if self.decimal and len(shown) != 1:
+            return self.decimal
+        if len(shown) > 1:
+            raise DataError(
+                f"{self.where(*sorted(map(cells.index, shown.values())))}: '{column}' mixes decimal marks, "
+                f"as in {shown['.']} and {shown[',']}. Use one."
+            )
+        if shown:
+            return next(iter(shown))
+        unclear = [text for text in texts if numbers.parse(text, ".") != numbers.parse(text, ",")]
+        if not unclear:
+            return "."
+        if len(self._marks) == 1:
+            return next(iter(self._marks))
+        if self.likely_decimal and all(self.likely_decimal in text for text in unclear):
+            return self.likely_decimal
+        raise DataError(
+            f"{self.where(cells.index(unclear[0]))}: {unclear[0]} in '{column}' may have a decimal mark or a "
+            'thousands separator. Set decimal = "." or decimal = ",", or save the numbers without separators.'
+        )
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the table's columns of numbers show."""
+        marks: set[str] = set()
+        for cells in self.cells.values():
+            texts = [text for text in set(cells[:10_000]) if text.lower() not in numbers.MISSING]
+            if all(map(numbers.is_number, texts)):
+                marks.update(numbers.marks_shown(texts))
+        return marks
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+
+_SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_NO_NUMBER = numbers.MISSING | _SHEET_ERRORS | {"none"}
+
+
+def _is_code(text: str) -> bool:
+    """Postcodes such as 02139, and digits too many for a float to hold."""
+    return text.isdecimal() and (len(text) > 15 or (len(text) > 1 and text[0] == "0"))
+
+
+def _tidy(number: float | None) -> Value:
+    return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number

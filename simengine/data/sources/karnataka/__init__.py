@@ -1,0 +1,3 @@
+from simengine.data.sources.karnataka.reader import Karnataka
+
+__all__ = ["Karnataka"]

@@ -1,0 +1,3 @@
+from simengine.data.sources.signal.reader import SignalSource
+
+__all__ = ["SignalSource"]

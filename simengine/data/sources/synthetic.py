@@ -1,0 +1,94 @@
+"""Made-up villages with households and homophily. Their names say that they are synthetic."""
+
+from bisect import bisect
+from itertools import accumulate, combinations
+from typing import Annotated
+
+from pydantic import Field
+
+from simengine.data.sources.source import Source
+from simengine.engine.draws import Draws
+from simengine.engine.world import Dataset, Tie, Truth, Value, World
+from simengine.errors import StudyError
+
+_YES_NO = ("yes", "no")
+_BY_HOUSEHOLD = {
+    "caste": (("OBC", "Scheduled Caste", "General", "Scheduled Tribe"), (45, 30, 15, 10)),
+    "religion": (("Hinduism", "Islam"), (85, 15)),
+    "mother_tongue": (("Kannada", "Telugu", "Tamil"), (70, 20, 10)),
+    "ration_card": (_YES_NO, (85, 15)),
+    "ration_card_class": (("yellow", "green", "blue"), (50, 35, 15)),
+}
+_BY_PERSON = {"savings": 0.4, "election_card": 0.85, "speaks_english": 0.1, "self_help_group": 0.2}
+_RANKED = [
+    *("caste", "religion", "gender", "mother_tongue", "savings", "ration_card", "election_card"),
+    *("ration_card_class", "speaks_english", "self_help_group", "household_status"),
+]
+_PULL = {"caste": 1.0, "religion": 0.5, "gender": 0.25}
+"""How much of `homophily` sharing each attribute brings."""
+
+
+class Synthetic(Source):
+    size: Annotated[int, Field(ge=2, le=5000)] = 40
+    seed: int = 0
+    mean_degree: Annotated[float, Field(ge=0)] = 4
+    """Expected ties per person outside the household."""
+    homophily: Annotated[float, Field(ge=0)] = 5
+    """Sharing a caste makes a tie 1 + homophily times as likely."""
+
+    def load(self) -> Dataset:
+        names = [world.removeprefix("synthetic-") for world in self.worlds or ["1"]]
+        if wrong := [name for name in names if not name.isdecimal()]:
+            raise StudyError(f"Synthetic villages are numbered, not '{wrong[0]}'. Write worlds = [1, 2, 3].")
+        villages = [self._village(f"synthetic-{number}") for number in dict.fromkeys(map(int, names))]
+        truths = {world.name: truth for world, truth in villages}
+        return Dataset([world for world, _ in villages], truths, synthetic=True)
+
+    def _village(self, name: str) -> tuple[World, Truth]:
+        draws = Draws(self.seed, name, 0)
+        people: list[dict[str, Value]] = []
+        while len(people) < self.size:
+            people += _household(draws, f"h{len(people) + 1}")
+        del people[self.size :]
+        columns = {key: [person[key] for person in people] for key in (*_RANKED, "age")}
+        info = {"place": "one village", "ranked_attributes": _RANKED}
+        world = World(name, [f"p{number}" for number in range(1, self.size + 1)], columns, info=info)
+        return world, Truth(self._ties(draws, people), {"household": [one["household"] for one in people]})
+
+    def _ties(self, draws: Draws, people: list[dict[str, Value]]) -> list[Tie]:
+        kinds = [tuple(person[key] for key in _PULL) for person in people]
+        weights = {(one, other): self._weight(one, other) for one in set(kinds) for other in set(kinds)}
+        total = sum(weights[pair] for pair in combinations(kinds, 2))
+        scale = self.mean_degree * self.size / 2 / total
+        return [
+            (high - 1 - gap, high)
+            for high in range(self.size)
+            for gap, luck in enumerate(draws.uniforms(f"ties/{high}", high))
+            if luck < scale * weights[kinds[high - 1 - gap], kinds[high]]
+            or people[high - 1 - gap]["household"] == people[high]["household"]
+        ]
+
+    def _weight(self, one: tuple[Value, ...], other: tuple[Value, ...]) -> float:
+        weight = 1.0
+        for mine, theirs, pull in zip(one, other, _PULL.values(), strict=True):
+            weight *= 1 + self.homophily * pull * (mine == theirs)
+        return weight
+
+
+def _household(draws: Draws, name: str) -> list[dict[str, Value]]:
+    shared: dict[str, Value] = {"household": name}
+    for key, (values, weights) in _BY_HOUSEHOLD.items():
+        shared[key] = values[bisect(list(accumulate(weights)), draws.uniform(f"{name}/{key}") * 100)]
+    if shared["ration_card"] == "no":
+        shared["ration_card_class"] = None
+    members = []
+    for place in range(draws.integer(f"{name}/size", 1, 4)):
+        person = shared | {
+            key: _YES_NO[draws.uniform(f"{name}/{place}/{key}") >= share] for key, share in _BY_PERSON.items()
+        }
+        woman = place == 1 or (place > 1 and draws.uniform(f"{name}/{place}/gender") < 0.5)
+        person["gender"] = "woman" if woman else "man"
+        person["household_status"] = ("head", "spouse", "other")[min(place, 2)]
+        person["age"] = draws.integer(f"{name}/{place}/age", *((30, 65) if place < 2 else (18, 30)))
+        members.append(person)
+    return members

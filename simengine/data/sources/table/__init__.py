@@ -1,0 +1,3 @@
+from simengine.data.sources.table.reader import Tables
+
+__all__ = ["Tables"]

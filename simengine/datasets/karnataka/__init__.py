@@ -1,3 +1,0 @@
-from simengine.datasets.karnataka.reader import Karnataka
-
-__all__ = ["Karnataka"]

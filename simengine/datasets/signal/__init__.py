@@ -1,3 +1,0 @@
-from simengine.datasets.signal.reader import SignalSource
-
-__all__ = ["SignalSource"]

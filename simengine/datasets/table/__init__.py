@@ -1,3 +1,0 @@
-from simengine.datasets.table.reader import Tables
-
-__all__ = ["Tables"]

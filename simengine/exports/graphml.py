@@ -1,0 +1,107 @@
+"""Networks as GraphML. A world's nodes are rendered once, for the many runs that share them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+from simengine.engine.world import Tie, Truth, World
+from simengine.exports.formats import column_of
+from simengine.exports.people import attributes
+from simengine.log.reader import Reader
+from simengine.log.records import Run, to_json
+from simengine.observer import Observer
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
+_TYPES = {"bool": "boolean", "int64": "long", "double": "double"}
+_START = '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
+
+
+def write_networks(folder: Path, reader: Reader, observer: Observer) -> None:
+    """Each world's real and known ties, and those of each run of a condition that makes any."""
+    runs, run_results = reader.runs(), reader.run_results()
+    with_ties = {
+        one for (one,) in reader.database.rows("SELECT run_id FROM store.outcomes WHERE len(sources)")
+    }
+    making = {run.condition.digest for run in runs if run.run_id in with_ties}
+    by_world: dict[str, list[Run]] = {run.world_key: [] for run in runs}
+    for run in runs:
+        if run.condition.digest in making:
+            by_world[run.world_key].append(run)
+    folder.mkdir()
+    with observer.task("Writing networks") as advance:
+        for done, (key, (world, truth)) in enumerate(reader.worlds(list(by_world)).items()):
+            advance(done, len(by_world))
+            page, about = _Page(world, truth), {"world": world.name, "world_key": key}
+            for kind, ties in (("true", truth.ties), ("known", world.ties or None)):
+                if ties is not None:
+                    page.write(folder, f"{kind}-{world.name[:60]}-{key}", about, ties, world.directed)
+            for run, outcome in reader.outcomes(by_world[key]):
+                facts = about | {"run_id": run.run_id, "replicate": str(run.replicate)}
+                facts |= {"status": run_results[run.run_id].status, "model": run.condition.model["name"]}
+                facts |= {"params": to_json(run.condition.params)}
+                page.write(folder, f"run-{run.run_id}", facts, outcome.ties, directed=True, mark=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text)
+
+
+class _Page:
+    def __init__(self, world: World, truth: Truth) -> None:
+        self._ids = list(map(_text, world.nodes))
+        self._real = None if truth.ties is None else set(truth.ties)
+        if self._real and not world.directed:
+            self._real |= {(target, source) for source, target in self._real}
+        columns = {name: column_of(values) for name, values in attributes(world, truth).items()}
+        self._keys = "".join(
+            _key(f"n{at}", "node", name, _TYPES.get(str(column.type), "string"))
+            for at, (name, column) in enumerate(columns.items())
+        )
+        cells = [
+            [_data(f"n{at}", one) for one in column.to_pylist()] for at, column in enumerate(columns.values())
+        ]
+        rows = zip(self._ids, *cells, strict=True)
+        self._nodes = "".join(f'<node id="{node}">{"".join(data)}</node>\n' for node, *data in rows)
+
+    def write(
+        self,
+        folder: Path,
+        name: str,
+        facts: Mapping[str, str],
+        ties: Iterable[Tie],
+        directed: bool,
+        mark: bool = False,
+    ) -> None:
+        """`mark` says of each tie whether it is real."""
+        ids, real = self._ids, self._real if mark else None
+        marks = ("", "") if real is None else (_data("real", False), _data("real", True))
+        parts = [_START, self._keys, *(_key(fact, "graph", fact, "string") for fact in facts)]
+        parts += [] if real is None else [_key("real", "edge", "real", "boolean")]
+        parts += [f'<graph edgedefault="{"directed" if directed else "undirected"}">\n']
+        parts += [*(_data(fact, value) for fact, value in facts.items()), "\n", self._nodes]
+        parts += [
+            f'<edge source="{ids[tie[0]]}" target="{ids[tie[1]]}">{marks[tie in (real or ())]}</edge>\n'
+            for tie in ties
+        ]
+        path = folder / f"{file_name(name)}.graphml"
+        path.write_text("".join([*parts, "</graph>\n</graphml>\n"]), encoding="utf-8")
+
+
+def _key(key: str, owner: str, name: str, kind: str) -> str:
+    return f'<key id="{key}" for="{owner}" attr.name="{_text(name)}" attr.type="{kind}"/>\n'
+
+
+def _data(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    return f'<data key="{key}">{_text(value) if isinstance(value, str) else to_json(value)}</data>'
+
+
+def _text(text: str) -> str:
+    """XML cannot hold a control character at all, so one is spelt out."""
+    return escape(_NOT_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), text), _ENTITIES)

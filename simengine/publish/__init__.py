@@ -1,1 +1,0 @@
-"""From a log to what goes into a paper: the report, figures and exports."""

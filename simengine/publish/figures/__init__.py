@@ -1,1 +1,0 @@
-"""Figures, described as data. `render` draws them for a page and for print."""

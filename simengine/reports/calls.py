@@ -1,0 +1,123 @@
+"""Calls as they were sent and answered. They hold people's attributes, so a public page never has them."""
+
+from collections.abc import Iterator, Sequence
+
+import orjson
+
+from simengine.document.blocks import Block, Listing, Searchable
+from simengine.log.database import Database
+from simengine.reports.evidence import Evidence
+from simengine.results.differences import Row
+from simengine.results.summary import label
+from simengine.text import plural
+
+_SAMPLE, _MOST_FAILURES = 200, 120
+_CLIPPED_TO = 1400
+_MOST_PROMPTS = 40
+_PROMPT_LETTERS = 800_000
+"""For all exact prompts together."""
+
+_FAILED = "NOT starts_with(status, 'ok')"
+# The rarest kinds of failure get their places first.
+_FAILURES = f"""
+SELECT call_id FROM store.attempts WHERE {_FAILED}
+ORDER BY row_number() OVER (PARTITION BY status ORDER BY hash(call_id)), status LIMIT {_MOST_FAILURES}
+"""
+_OTHERS = f"""
+SELECT call_id FROM store.attempts JOIN store.runs USING (run_id) WHERE NOT {_FAILED}
+ORDER BY row_number() OVER (PARTITION BY condition_id ORDER BY hash(call_id)), call_id LIMIT ?
+"""
+# A turn is named KIND/STEP/NODE, or STEP/NODE, or NODE.
+_LAST_OF_EACH_KIND = """
+SELECT l.run_id, max(call_id) FROM run_calls l JOIN store.attempts USING (call_id)
+WHERE l.run_id IN (SELECT unnest(?)) AND attempt = 0
+GROUP BY l.run_id, regexp_extract(turn, '^([^/]+)/[0-9]+/', 1) ORDER BY 2
+"""
+
+
+def sample(evidence: Evidence) -> Iterator[Block]:
+    database = evidence.database
+    ((total, failed),) = database.rows(f"SELECT count(*), count(*) FILTER ({_FAILED}) FROM store.attempts")
+    if not total:
+        return
+    failures = [one for (one,) in database.rows(_FAILURES)]
+    others = sorted(one for (one,) in database.rows(_OTHERS, _SAMPLE - len(failures)))
+    calls, places = _read(database, [*failures, *others]), _places(evidence)
+    whole = len(calls) == total
+    yield (
+        (
+            f"All {plural(total, 'call')}"
+            if whole
+            else f"{len(calls):,} of the {total:,} calls, drawn from every condition"
+        )
+        + (f", with failures first ({len(failures):,} of {failed:,})." if failed else ". No call failed.")
+        + " Long messages lose their middle here: `simengine show LOG CALL` prints a call whole."
+    )
+    listings = []
+    for call in map(calls.__getitem__, [*failures, *others]):
+        parts = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
+        parts += [
+            (name, call[key])
+            for name, key in (("reasoning", "reasoning"), ("reply", "response"), ("problem", "problem"))
+            if call[key]
+        ]
+        title = f"Call {call['call_id']} · {places.get(call['run_id'], '')} · turn {call['turn']}"
+        title += f" · repair {call['attempt']}" * bool(call["attempt"])
+        title += f" · retry {call['retry']}" * bool(call["retry"])
+        clipped = [(name, _clipped(text, _CLIPPED_TO)) for name, text in parts]
+        listings.append(Listing(title, clipped, call["status"], not call["status"].startswith("ok")))
+    yield Searchable(listings)
+
+
+def exact_prompts(evidence: Evidence) -> Iterator[Block]:
+    """From each condition's smallest world: the last turn of each kind, as it has seen the most."""
+    worlds, chosen = evidence.contents.worlds, dict[str, str]()
+    for run in sorted(evidence.runs, key=lambda run: len(worlds[run.world_key][0])):
+        if evidence.run_results[run.run_id].turns:
+            chosen.setdefault(run.condition.digest, run.run_id)
+    order = {chosen.get(row["condition_digest"]): at for at, row in enumerate(evidence.summary)}
+    found = evidence.database.rows(_LAST_OF_EACH_KIND, list(chosen.values())) if chosen else []
+    if not found:
+        return
+    shown = sorted(found, key=lambda pair: order[pair[0]])[:_MOST_PROMPTS]
+    calls, places = _read(evidence.database, [call_id for _, call_id in shown]), _places(evidence)
+    yield (
+        "One call of each kind from each condition, exactly as it was sent."
+        + f" {len(found) - len(shown):,} more are left out." * (len(found) > len(shown))
+    )
+    for run_id, call_id in shown:
+        call = calls[call_id]
+        parts = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
+        parts += [("request settings and reply schema", call["request"])] * bool(call["request"])
+        most = _PROMPT_LETTERS // len(shown) // len(parts)
+        yield Listing(
+            f"{places[run_id]} · call {call_id}", [(name, _clipped(text, most)) for name, text in parts]
+        )
+
+
+def _read(database: Database, call_ids: Sequence[int]) -> dict[int, Row]:
+    """Only these calls' messages are ever put together."""
+    query = f"""
+        SELECT call_id, run_id, turn, attempt, retry, status, problem, response, reasoning,
+            head || p.text || tail AS messages, s.text AS request
+        FROM store.attempts a JOIN store.parts p USING (part_id)
+        LEFT JOIN store.parts s ON s.part_id = a.sent_id
+        WHERE call_id IN ({", ".join(map(str, call_ids))})
+    """
+    return {row["call_id"]: row for row in database.records(query)}
+
+
+def _places(evidence: Evidence) -> dict[str, str]:
+    names = {row["condition_digest"]: label(row["factors"]) for row in evidence.summary}
+    return {
+        run.run_id: " · ".join(
+            filter(None, [names[run.condition.digest], f"world {run.world}", f"replicate {run.replicate}"])
+        )
+        for run in evidence.runs
+    }
+
+
+def _clipped(text: str, most: int) -> str:
+    if len(text) <= most + 100:
+        return text
+    return f"{text[: most // 2]}\n[… {len(text) - most:,} characters left out …]\n{text[-(most // 2) :]}"

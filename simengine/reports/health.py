@@ -1,0 +1,133 @@
+"""What the calls cost, and how well they went. No message is read here."""
+
+from collections.abc import Iterator
+
+from simengine.document.blocks import Block, Number, Table
+from simengine.document.figures import Figure
+from simengine.document.marks import curve_mark
+from simengine.document.panels import Lines, Value
+from simengine.document.words import share, spoken
+from simengine.reports.evidence import Evidence
+from simengine.results.differences import Row
+from simengine.results.grid import MOST_SERIES
+from simengine.text import plural
+
+_PERCENTS = (1, 5, *range(10, 100, 5), 99)
+_MADE = f"""
+SELECT r.model, count(*) AS calls, count(*) FILTER (NOT settled) AS faults,
+    count(*) FILTER (retry > 0) AS retries,
+    count(*) FILTER (settled AND attempt > 0) AS repairs,
+    sum(input_tokens)::BIGINT AS input, sum(cached_tokens)::BIGINT AS cached,
+    sum(output_tokens)::BIGINT AS output,
+    sum(cost_usd) AS cost, count(*) FILTER (settled AND cost_usd IS NULL) AS unpriced,
+    quantile_cont(latency_s::DOUBLE, {[one / 100 for one in _PERCENTS]})
+        FILTER (settled AND latency_s > 0) AS latency
+FROM store.attempts a JOIN store.runs r USING (run_id) GROUP BY 1 ORDER BY min(r.position)
+"""
+_REUSED = """
+SELECT r.model, count(*) AS calls, sum(input_tokens + output_tokens)::BIGINT AS tokens, sum(cost_usd) AS cost
+FROM run_calls l JOIN store.attempts a USING (call_id) JOIN store.runs r ON r.run_id = l.run_id
+WHERE l.run_id != a.run_id GROUP BY 1
+"""
+_STATUSES = """
+SELECT r.model, status, settled, count(*) FROM store.attempts JOIN store.runs r USING (run_id)
+GROUP BY ALL ORDER BY 1, 4 DESC, 2
+"""
+_MOST_COUNTERS = 40
+
+
+def health(evidence: Evidence) -> Iterator[Block]:
+    database = evidence.database
+    made, reused = database.records(_MADE), {row["model"]: row for row in database.records(_REUSED)}
+    if not made:
+        yield "The log holds no calls."
+        return
+    yield _spend(evidence, made)
+    measures = {row["model"]: _measures(row, reused.get(row["model"], {})) for row in made}
+    rows = [[name, *(one[name] for one in measures.values())] for name in measures[made[0]["model"]]]
+    note = (
+        "A call that several runs ask for is paid for once: that is reuse. "
+        "Calls that a resumed study took from "
+        "the log are not counted again. Cached tokens are input that the server had already read. "
+        "A retry follows "
+        "a fault such as a time-out or a rate limit, and a repair follows a reply that could not be used."
+    )
+    yield Table(
+        "Calls, tokens, spend and latency", ["", *measures], [row for row in rows if any(row[1:])], note
+    )
+    totals = {row["model"]: row["calls"] for row in made}
+    statuses = [
+        [
+            model if len(made) > 1 else None,
+            status,
+            "used" if status.startswith("ok") else "not usable" if settled else "no reply",
+            count,
+            Number(share(count, totals[model])),
+        ]
+        for model, status, settled, count in database.rows(_STATUSES)
+    ]
+    yield Table("How the calls ended", ["model", "status", "reply", "calls", "share"], statuses)
+    counted = [[spoken(name), count] for name, count in evidence.counts.most_common(_MOST_COUNTERS)]
+    yield Table("What the scenario counted", ["event", "times"], counted, "Over all runs that have ended.")
+    scripted = {row["model"] for row in evidence.summary if row["model_kind"] == "scripted"}
+    timed = [row for row in made if row["latency"] and row["model"] not in scripted][:MOST_SERIES]
+    if timed:
+        percents = [Value(one) for one in _PERCENTS]
+        series = [
+            (curve_mark(row["model"], place), row["latency"], percents) for place, row in enumerate(timed)
+        ]
+        panel = Lines("", series, log_x=True, x_label="Seconds (log scale)", y_label="Calls answered (%)")
+        yield Figure("latency", "Latency", "The share of replies that came within a given time.", [panel])
+
+
+def _spend(evidence: Evidence, made: list[Row]) -> str:
+    calls, tokens = (
+        sum(row["calls"] for row in made),
+        sum((row["input"] or 0) + (row["output"] or 0) for row in made),
+    )
+    hosted = {row["model"] for row in evidence.summary if row["model_kind"] == "endpoint"}
+    costs = [row["cost"] for row in made if row["cost"] is not None]
+    unpriced = sum(row["unpriced"] for row in made if row["model"] in hosted)
+    text = f"The log holds {plural(calls, 'call')}" + f", with {plural(tokens, 'token')}" * bool(tokens) + "."
+    if not hosted and not any(costs):
+        return f"{text} None went to an endpoint, so there is no spend to report."
+    if not costs:
+        return f"{text} No price was known, so the spend is not known."
+    text += f" They cost {_dollars(sum(costs))}, by the token counts and the prices known at the time."
+    text += f" That leaves out {plural(unpriced, 'call')} of unknown price." * bool(unpriced)
+    for (unlogged,) in evidence.database.rows(
+        "SELECT unlogged FROM store.reserves ORDER BY position DESC LIMIT 1"
+    ):
+        text += f" Calls of unknown fate may have cost up to {_dollars(unlogged)} more." * (unlogged > 1e-9)
+    return text
+
+
+def _measures(made: Row, reused: Row) -> Row:
+    latency = dict(zip(_PERCENTS, made["latency"] or (), strict=False))
+    tokens, cached = made["input"], made["cached"] or 0
+    return {
+        "calls made": made["calls"],
+        "faults": Number(f"{made['faults']:,}"),
+        "retries": Number(f"{made['retries']:,}"),
+        "repairs": Number(f"{made['repairs']:,}"),
+        "input tokens": tokens or None,
+        "of which cached": Number(f"{cached:,}", f"({share(cached, tokens)})") if tokens else None,
+        "output tokens": made["output"] or None,
+        "spend": Number(_dollars(made["cost"])) if made["cost"] else None,
+        "calls saved by reuse": Number(f"{reused.get('calls', 0):,}"),
+        "tokens saved by reuse": reused.get("tokens") or None,
+        "spend saved by reuse": Number(_dollars(reused["cost"])) if reused.get("cost") else None,
+        "median latency (s)": latency.get(50),
+        "95th percentile (s)": latency.get(95),
+        "99th percentile (s)": latency.get(99),
+    }
+
+
+def _dollars(amount: float) -> str:
+    return (
+        f"${amount:,.2f}"
+        if amount >= 1 or not amount
+        else f"${amount:.4f}"
+        if amount >= 1e-4
+        else "under $0.0001"
+    )

@@ -1,0 +1,160 @@
+"""What a methods section needs: design, data, models, prompts, dates and versions."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from simengine.document.blocks import Block, Facts, Heading, Listing, Table
+from simengine.document.words import listed
+from simengine.exports.templates import write_templates
+from simengine.log.records import to_json
+from simengine.reports.calls import exact_prompts
+from simengine.reports.evidence import Evidence
+from simengine.results.summary import label
+from simengine.study.spec import flatten
+from simengine.text import plural
+
+_SERVED = """
+SELECT r.model, served, fingerprint, count(*), min(received_at), max(received_at)
+FROM store.attempts JOIN store.runs r USING (run_id) WHERE settled GROUP BY ALL ORDER BY 1, 5
+"""
+_MOST_LISTED = 40
+_STATISTICS = (
+    "Only complete runs are scored. Replicates are averaged within a world, "
+    "and then worlds with equal weight. "
+    "Comparisons are paired by world and replicate, two-sided at the 5% level, with Holm's correction."
+)
+
+
+def methods(evidence: Evidence) -> Iterator[Block]:
+    study = evidence.contents.study()
+    conditions, sessions = study["conditions"], study["sessions"]
+    yield _design(evidence, conditions)
+    yield _STATISTICS
+    yield Heading("Data")
+    yield from _data(evidence, conditions, sessions)
+    yield Heading("Models")
+    yield _settings([{key: one for key, one in row["model"].items() if key != "toy"} for row in conditions])
+    served = [
+        [model, name, fingerprint, count, _minute(first), _minute(last)]
+        for model, name, fingerprint, count, first, last in evidence.database.rows(_SERVED)
+    ]
+    header = ["asked for", "served as", "fingerprint", "replies", "first (UTC)", "last (UTC)"]
+    yield Table("Models as they were served", header, served[:200], folded=len(served) > 8)
+    yield Heading("Prompts")
+    yield from _templates(evidence) if evidence.public else exact_prompts(evidence)
+    yield Heading("Software")
+    started: dict[str, list[str]] = {}
+    for one in sessions:
+        versions = ", ".join(f"{name} {version}" for name, version in one["versions"].items())
+        started.setdefault(versions, []).append(_minute(one["started_at"]))
+    yield Facts([(f"Run on {listed(dates, 3)} UTC", versions) for versions, dates in started.items()])
+    if evidence.screen:
+        yield from evidence.contents.notes()
+
+
+def _design(evidence: Evidence, conditions: list[dict[str, Any]]) -> Facts:
+    scenarios = [
+        f"{one['name']}, version {one['version']}" + f", plug-in {one['plugin']}" * bool(one["plugin"])
+        for one in (row["scenario"] for row in conditions)
+    ]
+    rules = [
+        {
+            "seed": row["seed"],
+            "repairs allowed": row["repairs"],
+            "failed share allowed": row["max_failed_share"],
+        }
+        for row in conditions
+    ]
+    return Facts(
+        [
+            ("scenario", listed(scenarios)),
+            ("conditions", f"{len(conditions):,}"),
+            ("replicates", str(len({run.replicate for run in evidence.runs}))),
+            *_settings(rules).entries,
+            ("params", _inline([flatten(row["params"]) for row in conditions])),
+        ]
+    )
+
+
+def _data(
+    evidence: Evidence, conditions: list[dict[str, Any]], sessions: list[dict[str, Any]]
+) -> Iterator[Block]:
+    worlds, names = evidence.contents.worlds, evidence.contents.world_names
+    cells = [cell["data"] for one in sessions for cell in one["study"]["conditions"]]
+    citations = dict.fromkeys(row["data"]["citation"] for row in conditions if row["data"]["citation"])
+    nodes = sum(len(world) for world, _ in worlds.values())
+    yield Facts(
+        [
+            ("citation", "\n".join(citations) or "The data's reader gave none."),
+            (
+                "settings",
+                _inline([{key: one for key, one in cell.items() if key != "worlds"} for cell in cells]),
+            ),
+            ("size", f"{plural(nodes, 'node')} in {plural(len(worlds), 'world')}"),
+            ("checksum", sha256("\n".join(sorted(worlds)).encode()).hexdigest()),
+            (
+                "notes",
+                "\n".join(
+                    list(dict.fromkeys(note for one in sessions for note in one.get("notes", ())))[
+                        :_MOST_LISTED
+                    ]
+                ),
+            ),
+        ]
+    )
+    rows = [
+        [
+            names[world.name],
+            len(world),
+            None if truth.ties is None else len(truth.ties),
+            truth.series and len(truth.series),
+            key,
+        ]
+        for key, (world, truth) in worlds.items()
+    ]
+    note = (
+        "A world's key is the start of the SHA-256 of its data as it was read: attributes, "
+        "ties and truth. The "
+        "checksum above is the SHA-256 of all keys, sorted, one to a line. "
+    )
+    yield Table(
+        "Worlds", ["world", "nodes", "real ties", "steps", "key"], rows[:2000], note, folded=len(rows) > 4
+    )
+
+
+def _templates(evidence: Evidence) -> Iterator[Block]:
+    """As a public export has them."""
+    names = {row["condition_id"]: label(row["factors"]) or row["scenario"] for row in evidence.summary}
+    with TemporaryDirectory() as place:
+        notes = write_templates(folder := Path(place, "templates"), evidence.contents)
+        files = {name: folder / f"prompts-{condition}.txt" for condition, name in names.items()}
+        texts = {name: file.read_text(encoding="utf-8") for name, file in files.items() if file.exists()}
+    if texts:
+        yield (
+            "Each condition's prompts, word for word, "
+            "on a made-up world in which stand-ins replace the people."
+        )
+    yield from (Listing(name, [("template", text)]) for name, text in list(texts.items())[:_MOST_LISTED])
+    yield from notes
+
+
+def _settings(tables: Iterable[Mapping[str, Any]]) -> Facts:
+    """Each key with every value that it takes."""
+    values: dict[str, dict[str, None]] = {}
+    for table in tables:
+        for key, value in table.items():
+            if value not in (None, "", {}, []):
+                values.setdefault(key, {})[value if isinstance(value, str) else to_json(value)] = None
+    return Facts([(key, " | ".join(list(some)[:_MOST_LISTED])[:4000]) for key, some in values.items()])
+
+
+def _inline(tables: Iterable[Mapping[str, Any]]) -> str:
+    return "; ".join(f"{key} = {value}" for key, value in _settings(tables).entries)
+
+
+def _minute(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}"

@@ -1,0 +1,1 @@
+"""From a log's outcomes to scores, comparisons and findings."""

@@ -1,0 +1,91 @@
+"""What `run`, `replay` and `score` give back."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simengine.log.records import Run, RunResult
+from simengine.observer import Tally
+from simengine.results import frames
+from simengine.results.findings import findings
+from simengine.results.summary import summarise
+from simengine.scoring.score import Score
+from simengine.text import plural
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+
+@dataclass(repr=False)
+class Results:
+    log: Path
+    run_list: list[Run]
+    run_results: dict[str, RunResult]
+    """By run id, for every run."""
+    run_scores: dict[str, list[Score]]
+    """By run id, for the complete runs, if they were scored."""
+    tally: Tally = field(default_factory=Tally)
+    differences: dict[str, str] | None = None
+    """After a replay, by run id: how it departed from the log."""
+
+    @property
+    def complete(self) -> bool:
+        return all(run_result.status == "complete" for run_result in self.run_results.values())
+
+    def summary(self) -> list[dict[str, Any]]:
+        return summarise(self.run_list, self.run_results, self.run_scores)
+
+    def findings(self) -> dict[str, list[dict[str, Any]]]:
+        """`summary`, `differences`, `baselines`, `answers` and `warnings`."""
+        return findings(self.run_list, self.run_results, self.run_scores)
+
+    def table(self) -> "pd.DataFrame":
+        """Mean scores with their 95% intervals: a row for each condition, predictor, metric and subset."""
+        return frames.summary_frame(self.summary())
+
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run, with its status and the settings that the study varies."""
+        return frames.runs_frame(self.run_list, self.run_results)
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each score of each complete run."""
+        return frames.scores_frame(self.runs(), self.run_scores)
+
+    def ties(self) -> "pd.DataFrame":
+        """Who named whom, by the data's own ids."""
+        return frames.view_frame(self.log, "ties", self.runs())
+
+    def values(self) -> "pd.DataFrame":
+        """The state that was set on nodes: step, node, name and value."""
+        return frames.view_frame(self.log, "node_values", self.runs())
+
+    def calls(self) -> "pd.DataFrame":
+        """Every call, with its messages, reply, tokens and cost."""
+        return frames.view_frame(self.log, "calls", self.runs())
+
+    def graph(self, run_id: str | None = None, *, real: bool = False, **where: Any) -> "nx.Graph":
+        """One run's network, or with `real` its true one. Choose by the columns of `runs()`: world="10"."""
+        run = frames.choose_run(self.run_list, self.runs(), where | ({"run_id": run_id} if run_id else {}))
+        return frames.graph_of(self.log, run, real)
+
+    def __repr__(self) -> str:
+        complete = sum(run_result.status == "complete" for run_result in self.run_results.values())
+        return f"<Results: {complete} of {plural(len(self.run_list), 'run')} complete, in {self.log}>"
+
+    def _repr_html_(self) -> str:
+        return frames.notebook_table(self.findings(), repr(self)[1:-1])
+
+    def to_json(self) -> dict[str, Any]:
+        runs = [
+            {"run_id": run.run_id, "condition_id": run.condition.id, "model": run.condition.model["name"]}
+            | {"world": run.world, "replicate": run.replicate, "params": run.condition.params}
+            | asdict(self.run_results[run.run_id])
+            for run in self.run_list
+        ]
+        scores = [
+            {"run_id": run_id} | one._asdict() for run_id, listed in self.run_scores.items() for one in listed
+        ]
+        result = {"log": str(self.log), **self.findings(), "runs": runs, "scores": scores}
+        replayed = {} if self.differences is None else {"differences": self.differences}
+        return result | {"calls": asdict(self.tally)} | replayed

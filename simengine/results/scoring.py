@@ -1,0 +1,145 @@
+"""Scoring the complete runs of a log, from the log alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from sys import intern
+from typing import Any
+
+import simengine
+from simengine.collector import rare_collections
+from simengine.digests import digest
+from simengine.errors import StudyError
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Run, RunResult
+from simengine.observer import Observer
+from simengine.results.answered import silent_agents
+from simengine.scoring.score import Score
+from simengine.settings import parse_settings
+from simengine.study.plugins import blame
+from simengine.study.setup import Setup, Trust, UntrustedCode, restore_setup
+
+Scores = dict[str, list[Score]]
+"""By run id."""
+ScoreRow = tuple[str, str, list[Score]]
+
+
+def stored_scores(reader: Reader) -> tuple[Scores, dict[str, str]]:
+    """The scores in the log, and what each run's were worked out from."""
+    table = reader.database.table("SELECT run_id, basis, scores FROM store.scores")
+    scores = {}
+    for row in range(len(table)):
+        # A large study has a million scores under a few hundred names.
+        metrics, values, predictors, subsets = (
+            one.to_pylist() for one in table["scores"][row].values.flatten()
+        )
+        named = map(intern, metrics), values, map(intern, predictors), map(intern, subsets)
+        scores[table["run_id"][row].as_py()] = list(map(Score, *named))
+    return scores, dict(zip(scores, table["basis"].to_pylist(), strict=True))
+
+
+def score_runs(
+    reader: Reader,
+    runs: Sequence[Run],
+    observer: Observer,
+    *,
+    setups: Mapping[str, Setup] | None = None,
+    trust: Trust = False,
+    params: Mapping[str, Any] | None = None,
+) -> tuple[Scores, list[ScoreRow]]:
+    """All scores, and the new ones to store. Stored scores stand unless their basis changed.
+
+    With `setups`, by condition digest, only those conditions are scored.
+    `params` rescore under other settings, and leave nothing to store.
+    """
+    run_results = reader.run_results()
+    stored, bases = stored_scores(reader)
+    complete = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "complete"]
+    scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
+    silent = silent_agents(reader, runs)
+    rows: list[ScoreRow] = []
+    with observer.task("Scoring") as advance, rare_collections():
+        for all_runs in _by_condition(runs):
+            condition = all_runs[0].condition
+            if setups and condition.digest not in setups:
+                continue
+            # Baselines are fitted on the other worlds, so a new world changes every run's scores.
+            shared = digest(
+                [simengine.__version__, condition.digest, sorted({run.world_key for run in all_runs})]
+            )
+            basis = {
+                run.run_id: digest([shared, run_results[run.run_id].digest, _listed(silent.get(run.run_id))])
+                for run in all_runs
+                if run_results.get(run.run_id, RunResult()).status == "complete"
+            }
+            again = bool(params) or (bool(condition.scenario["source"]) and bool(setups or trust))
+            due = [
+                one
+                for one in all_runs
+                if one.run_id in basis and (again or bases.get(one.run_id) != basis[one.run_id])
+            ]
+            if not due:
+                continue
+            try:
+                setup = setups[condition.digest] if setups else restore_setup(reader, condition, trust)
+            except UntrustedCode:
+                if params or any(run.run_id not in scores for run in due):
+                    raise
+                continue
+            for run, fresh in _score(reader, _with_params(setup, params), due, all_runs, silent):
+                scores[run.run_id] = fresh
+                rows.append((run.run_id, basis[run.run_id], fresh))
+                advance(len(rows), len(complete))
+    return scores, [] if params else rows
+
+
+def store_scores(database: Database, rows: list[ScoreRow]) -> None:
+    database.write({"scores": rows}, forget={"scores": [row[0] for row in rows]})
+
+
+def _listed(agents: frozenset[int | None] | None) -> list[str] | None:
+    return None if agents is None else sorted(map(str, agents))
+
+
+def _by_condition(runs: Sequence[Run]) -> list[list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.condition.digest, []).append(run)
+    return list(groups.values())
+
+
+def _with_params(setup: Setup, changes: Mapping[str, Any] | None) -> Setup:
+    if not changes:
+        return setup
+    allowed = setup.scenario.scoring_params
+    if wrong := [name for name in changes if name not in allowed]:
+        remedy = f"These can: {', '.join(allowed)}." if allowed else "This scenario has none that can."
+        raise StudyError(f"params.{wrong[0]} cannot be changed without running again. {remedy}")
+    params = parse_settings(setup.scenario.Params, setup.params.model_dump() | dict(changes), "params")
+    return setup._replace(params=params)
+
+
+def _score(
+    reader: Reader,
+    setup: Setup,
+    due: list[Run],
+    all_runs: list[Run],
+    silent: Mapping[str, frozenset[int | None]],
+) -> Iterator[tuple[Run, list[Score]]]:
+    dataset = reader.dataset(all_runs)
+    worlds = reader.worlds([run.world_key for run in due])
+    for run, outcome in reader.outcomes(due):
+        world, truth = worlds[run.world_key]
+        try:
+            scenario = setup.scenario_for(run, world, truth)
+            found = [*scenario.score(outcome, truth), *scenario.baselines(outcome, truth, dataset)]
+            if run.run_id in silent:
+                found += scenario.score_answered(outcome, truth, silent[run.run_id])
+            kept = [
+                Score(intern(metric), float(value), intern(by), intern(on))
+                for metric, value, by, on in found
+                if isfinite(value)
+            ]
+        except Exception as error:
+            raise blame(error, f"while scoring world {run.world}") from error
+        yield run, kept

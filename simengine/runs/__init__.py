@@ -1,0 +1,1 @@
+"""Carrying out a study's runs: live, replayed, dry, or on a Ray cluster."""

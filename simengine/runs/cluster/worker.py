@@ -1,0 +1,176 @@
+"""A worker: it builds prompts and judges replies, and runs the embedded model of its own machine."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+from ray import cloudpickle
+
+import simengine
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.engine.world import Truth, World
+from simengine.errors import SimengineError, StudyError
+from simengine.log.records import Condition, Run, RunResult, read_world
+from simengine.models.caller import Caller, Logged, Review
+from simengine.models.embedded.model import Machine
+from simengine.models.gate import Gate
+from simengine.models.protocol import Model, Request, Response
+from simengine.models.queues import embedded_concurrency, embedded_model
+from simengine.models.retry import Retrying
+from simengine.models.settings import ModelSettings
+from simengine.models.verdict import Verdict
+from simengine.observer import Observer, Tally
+from simengine.runs.cluster.link import Link, Message
+from simengine.runs.job import Channel, RunJob, key_stem
+from simengine.scenarios.base import Scenario
+from simengine.study.models import choose_model
+from simengine.study.setup import Setup, restore_setup
+
+
+class Worker:
+    def __init__(self, cores: int) -> None:
+        self._machine = Machine(cores)
+        handlers: dict[str, Callable[..., Any]] = {
+            "run": self._run,
+            "review": self._review,
+            "generate": self._generate,
+        }
+        self.link = Link(handlers)
+        self.open_calls: dict[tuple[str, bytes], _OpenCall] = {}
+        self._setups: dict[str, Setup] = {}
+        self._worlds: dict[str, tuple[World, Truth]] = {}
+        self._models: dict[str, Model] = {}
+        self._loading = asyncio.Lock()
+
+    async def version(self) -> str:
+        return simengine.__version__
+
+    async def collect(self) -> list[Message]:
+        return await self.link.collect()
+
+    async def deliver(self, batch: list[Message]) -> None:
+        self.link.deliver(batch)
+
+    async def _run(
+        self, run: Run, in_flight: int, warm: bool, setup: Any, world: tuple[str, str] | None
+    ) -> Any:
+        """The setup and the world come with the first run that needs them."""
+        if setup is not None:
+            self._setups[run.condition.id] = _unpack(setup, run.condition)
+        if world is not None:
+            self._worlds[run.world_key] = read_world(*world)
+        host = _Host(self, self._setups[run.condition.id], self._worlds[run.world_key])
+        try:
+            await Scheduler([RunJob(run, host, 0, 0)], lambda: in_flight, warm=warm).run()
+        except SimengineError as error:
+            return host.ended, error
+        return host.ended, None
+
+    async def _review(self, run_id: str, key: bytes, text: str, finish: str) -> tuple[str, str | None]:
+        call = self.open_calls[run_id, key]
+        try:
+            call.verdict = await call.review(text, finish)
+        except Exception as error:
+            call.error = error
+        return call.verdict.status, call.verdict.complaint
+
+    async def _generate(self, run_id: str, key: bytes, settings: ModelSettings, identity: str) -> Any:
+        async with self._loading:
+            name = settings.model_dump_json()
+            if name not in self._models:
+                self._models[name] = await asyncio.to_thread(self._load, settings, identity)
+        faults: list[tuple[Response, str]] = []
+        request = self.open_calls[run_id, key].request
+        request.note_fault = lambda _, response, status: faults.append(
+            (replace(response, headers=None), status)
+        )
+        return replace(await self._models[name].complete(request), headers=None), faults
+
+    def _load(self, settings: ModelSettings, identity: str) -> Model:
+        choice = choose_model(settings, settings.name, [Path()], Observer())
+        if choice.identity != identity:
+            raise StudyError(
+                f"A worker has other weights under the name {choice.name}. Give every node the same file."
+            )
+        gate = Gate(choice.name, None, None, embedded_concurrency(settings))
+        return Retrying(embedded_model(choice, gate, self._machine), gate, choice.builder)
+
+
+class _OpenCall:
+    def __init__(self, request: Request, review: Review) -> None:
+        self.request, self.review = request, review
+        self.verdict = Verdict("unchecked")
+        self.error: Exception | None = None
+
+
+class _Host:
+    def __init__(self, worker: Worker, setup: Setup, world: tuple[World, Truth]) -> None:
+        self.tally = Tally()
+        self.ended: tuple[RunResult, Outcome] | None = None
+        self._worker, self._setup, self._world = worker, setup, world
+
+    def scenario_for(self, run: Run) -> Scenario:
+        return self._setup.scenario_for(run, *self._world)
+
+    async def caller(self, run: Run) -> Caller:
+        return _RemoteCaller(run, self._worker)
+
+    async def channel(self, run: Run) -> Channel:
+        raise StudyError("A scenario that waits for live input cannot run on a cluster. Leave out --ray.")
+
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+        self.ended = run_result, outcome
+
+
+class _RemoteCaller(Caller):
+    """Every call goes through the driver, which has the log. A run's shared text is sent once."""
+
+    def __init__(self, run: Run, worker: Worker) -> None:
+        super().__init__(key_stem(run), run.condition.repairs, {})
+        self._run_id, self._worker = run.run_id, worker
+        self._sent: set[object] = set()
+
+    async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
+        (head, part, tail), schema = request.prompt, request.schema
+        news = {
+            name: one
+            for name, one in ((part.id, part.json), (schema.digest, orjson.dumps(schema.json)))
+            if name not in self._sent
+        }
+        self._sent.update(news)
+        wire = (
+            request.key,
+            request.turn,
+            head,
+            part.id,
+            tail,
+            schema.digest,
+            request.max_tokens,
+            request.attempt,
+        )
+        call = self._worker.open_calls[self._run_id, request.key] = _OpenCall(request, review)
+        try:
+            logged, fresh = await self._worker.link.call("fetch", self._run_id, wire, news)
+        finally:
+            del self._worker.open_calls[self._run_id, request.key]
+        if call.error:
+            raise call.error
+        return logged, call.verdict, fresh
+
+
+class _Documents:
+    def __init__(self, texts: dict[str, str]) -> None:
+        self._texts = texts
+
+    def document(self, digest: str) -> Any:
+        return orjson.loads(self._texts[digest])
+
+
+def _unpack(setup: bytes | dict[str, str], condition: Condition) -> Setup:
+    if isinstance(setup, bytes):
+        return cloudpickle.loads(setup)
+    return restore_setup(_Documents(setup), condition, trust=True)

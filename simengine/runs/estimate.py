@@ -1,0 +1,164 @@
+"""What a study still has to pay: calls, tokens, money and time. Nothing is sent."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Run
+from simengine.log.replies import logged_samples, sample_of
+from simengine.models.choice import ModelChoice
+from simengine.models.concurrency import MOST_CONCURRENT
+from simengine.models.queues import BATCH_CONCURRENCY
+from simengine.observer import Observer
+from simengine.runs.dry import Demand, Rehearsal
+from simengine.runs.loop import wait_for
+from simengine.runs.register import current_results, still_to_run
+from simengine.study.design import Design, resolve
+from simengine.study.spec import Study, StudyLike
+
+_MEAN_LATENCY = "SELECT avg(latency_s) FROM store.attempts WHERE settled AND identity = ?"
+_BUSY_SECONDS_A_CALL = """
+SELECT avg(greatest(0, ended - greatest(began, busy_until))) FROM (
+    SELECT epoch(received_at) AS ended, ended - latency_s AS began,
+        max(ended) OVER (ORDER BY began ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS busy_until
+    FROM store.attempts WHERE settled AND identity = ?
+)"""
+"""An embedded model's calls share its cores, so time in which they overlap counts once."""
+_ASSUMED_LATENCY_S = 2.0
+
+
+@dataclass
+class ModelEstimate:
+    model: str
+    calls: int
+    input_tokens: int
+    reusable_tokens: int
+    output_tokens: tuple[int, int]
+    """From short replies to replies that all reach their limit."""
+    cost_usd: tuple[float, float] | None
+    """From short replies with every prefix cached, to the longest with none. Repairs come on top."""
+    rounds: int
+    """The longest chain of calls that must follow one another. In batch mode, each is a batch."""
+    batch: bool
+    seconds: float | None
+    time_basis: str
+
+
+@dataclass
+class Estimate:
+    runs: int
+    runs_left: int
+    models: list[ModelEstimate]
+    problems: list[str] = field(default_factory=list)
+    """What would stop a run, such as a prompt that is too long."""
+    depends_on_replies: bool = False
+    """The plan grows from replies, so the counts are a guess."""
+
+    @property
+    def calls(self) -> int:
+        return sum(one.calls for one in self.models)
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(one.input_tokens for one in self.models)
+
+    @property
+    def cost_usd(self) -> tuple[float, float] | None:
+        """Of the models whose price is known."""
+        known = [one.cost_usd for one in self.models if one.cost_usd]
+        return (sum(low for low, _ in known), sum(high for _, high in known)) if known else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"calls": self.calls, "input_tokens": self.input_tokens, "cost_usd": self.cost_usd} | asdict(
+            self
+        )
+
+
+def estimate(
+    study: StudyLike,
+    *,
+    log: str | Path | None = None,
+    set: Mapping[str, Any] | None = None,
+    observer: Observer | None = None,
+) -> Estimate:
+    """Calls, tokens, cost and time still to pay, less what the log holds."""
+    loaded = Study.load(study).override(set or {})
+    design = resolve(loaded, observer or Observer())
+    path = Path(log or loaded.default_log)
+    with ExitStack() as stack:
+        database = stack.enter_context(Database(path)) if path.exists() and path.stat().st_size else None
+        return wait_for(forecast(design, database))
+
+
+async def forecast(design: Design, database: Database | None) -> Estimate:
+    runs = still_to_run(design, current_results(design, Reader(database)) if database else {})
+    logged = logged_samples(database) if database else frozenset()
+    rehearsal = Rehearsal(design, database)
+    # Replicates with nothing in the log cost alike, so one is rehearsed for them all.
+    firsts: dict[tuple[str, str], Run] = {}
+    stand_ins = {
+        run.run_id: run
+        if rehearsal.in_batches or sample_of(run) in logged
+        else firsts.setdefault((run.condition.id, run.world), run)
+        for run in runs
+    }
+    rehearsed = {run.run_id: run for run in stand_ins.values()}
+    demands = await rehearsal.play(list(rehearsed.values()))
+    models = []
+    for choice in dict.fromkeys(design.models.values()):
+        names = [stand_ins[run.run_id].run_id for run in runs if design.models[run.condition.id] is choice]
+        models.append(_for_model(choice, [demands[name] for name in names], database))
+    problems = [
+        f"World {rehearsed[name].world}: {one.problem}" for name, one in demands.items() if one.problem
+    ]
+    left = sum(bool(demands[one.run_id].calls or demands[one.run_id].problem) for one in stand_ins.values())
+    return Estimate(len(design.runs), left, models, problems, any(one.grows for one in demands.values()))
+
+
+def _for_model(choice: ModelChoice, demands: Sequence[Demand], database: Database | None) -> ModelEstimate:
+    def total(name: str) -> Any:
+        return sum(getattr(demand, name) for demand in demands)
+
+    rounds = max((demand.chain for demand in demands), default=0)
+    calls, batch = total("calls"), choice.settings.batch
+    free = (0.0, 0.0) if choice.kind != "endpoint" else None
+    seconds, basis = _time(choice, calls, total("debited_tokens"), rounds, database)
+    return ModelEstimate(
+        choice.name,
+        calls,
+        total("input_tokens"),
+        total("reusable_tokens"),
+        (total("least_output"), total("most_output")),
+        (total("least_usd"), total("most_usd")) if choice.tariff else free,
+        max(rounds, ceil(calls / BATCH_CONCURRENCY)),
+        batch,
+        seconds,
+        basis,
+    )
+
+
+def _time(
+    choice: ModelChoice, calls: int, tokens: int, rounds: int, database: Database | None
+) -> tuple[float | None, str]:
+    settings = choice.settings
+    if settings.batch:
+        return None, f"{rounds:,} rounds of batches, each of which may take up to 24 hours"
+    query = _BUSY_SECONDS_A_CALL if choice.weights else _MEAN_LATENCY
+    measured = database.rows(query, choice.identity)[0][0] if database else None
+    latency = measured if measured is not None else 0.0 if choice.script else _ASSUMED_LATENCY_S
+    pace = f"{latency:.2g} s a call ({'assumed' if measured is None else 'from the log'})"
+    in_flight = 1 if choice.weights else settings.concurrency or MOST_CONCURRENT
+    unknown = (
+        "" if settings.rpm or settings.tpm or choice.kind != "endpoint" else ", if the provider sets no limit"
+    )
+    return max(
+        (rounds * latency, f"a chain of {rounds:,} calls at {pace}{unknown}"),
+        (calls * latency / in_flight, f"{in_flight} at a time at {pace}{unknown}"),
+        (calls * 60 / settings.rpm if settings.rpm else -1, "the limit on requests a minute"),
+        (tokens * 60 / settings.tpm if settings.tpm else -1, "the limit on tokens a minute"),
+    )

@@ -1,0 +1,159 @@
+"""One run as the scheduler drives it: the scenario's turns, answered by a caller."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import orjson
+
+from simengine.engine.effects import Outcome
+from simengine.engine.state import RunState
+from simengine.engine.steps import Step, Turn
+from simengine.engine.view import View
+from simengine.errors import RunError
+from simengine.log.records import Run, RunResult, outcome_digest
+from simengine.models.caller import Caller
+from simengine.observer import Tally
+from simengine.scenarios.base import Scenario
+from simengine.study.plugins import blame
+
+
+class Channel(Protocol):
+    """The outside world, for a plan that yields `Receive`."""
+
+    async def receive(self) -> Any:
+        """The next input, JSON-like, or None at the end."""
+
+    def publish(self, step: Step, view: View) -> None:
+        """Called as each step that is not a turn settles."""
+
+
+class RecordedInputs:
+    """A channel that gives these inputs and then ends."""
+
+    def __init__(self, inputs: list[Any]) -> None:
+        self._inputs = iter(inputs)
+
+    async def receive(self) -> Any:
+        return next(self._inputs, None)
+
+    def publish(self, step: Step, view: View) -> None:
+        """Nobody is listening."""
+
+
+class Host(Protocol):
+    """What differs between running a study and replaying a log."""
+
+    tally: Tally
+
+    def scenario_for(self, run: Run) -> Scenario: ...
+
+    def caller(self, run: Run) -> Awaitable[Caller]: ...
+
+    def channel(self, run: Run) -> Awaitable[Channel]: ...
+
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None: ...
+
+
+def key_stem(run: Run) -> bytes:
+    """The model and the place. The same prompt in another world or replicate is another sample."""
+    model = run.condition.model
+    covered = [model["identity"], model["sampling"], run.condition.seed, run.world, run.replicate]
+    return b"\n%b\n" % orjson.dumps(covered, option=orjson.OPT_SORT_KEYS)
+
+
+def measure(scenario_for: Callable[[Run], Scenario], run: Run) -> tuple[int, int]:
+    """A run's turns and its longest chain, as far as they are known before any reply."""
+    try:
+        scenario = scenario_for(run)
+        state = RunState(scenario.world, scenario.plan())
+    except Exception as error:
+        raise blame(error, f"while planning world {run.world}") from error
+    return state.turns_planned, state.depth
+
+
+class RunJob:
+    def __init__(self, run: Run, host: Host, turns: int, depth: int) -> None:
+        self.run, self._host, self.depth = run, host, depth
+        self.turns, self._taken = turns, 0
+        host.tally.turns += turns
+
+    async def open(self) -> RunState:
+        self._caller = await self._host.caller(self.run)
+        self._channel: Channel | None = None
+        try:
+            self._scenario = self._host.scenario_for(self.run)
+            self._state = RunState(self._scenario.world, self._scenario.plan(), self._publish)
+        except Exception as error:
+            raise blame(error, f"while planning world {self.run.world}") from error
+        return self._state
+
+    async def take(self, turn: Turn) -> bool:
+        scenario, state, tally = self._scenario, self._state, self._host.tally
+        view = state.view(turn)
+        made = 0
+        try:
+            ask = scenario.ask(turn, view)
+            if ask is None:
+                state.skip(turn)
+            else:
+                effects, made, reused = await self._caller.answer(
+                    turn.name, ask, lambda reply: list(scenario.apply(turn, view, reply))
+                )
+                tally.calls_reused += reused
+                if effects is None:
+                    tally.turns_failed += 1
+                    state.settle(turn, scenario.fallback(turn, view), failed=True)
+                else:
+                    state.settle(turn, effects)
+        except Exception as error:
+            raise blame(error, f"in turn {turn.name} of world {self.run.world}") from error
+        tally.turns_done += 1
+        self._taken += 1
+        if state.turns_planned > self.turns:
+            tally.turns += state.turns_planned - self.turns
+            self.turns = state.turns_planned
+        return made > 0
+
+    async def receive(self) -> None:
+        if self._channel is None:
+            self._channel = await self._host.channel(self.run)
+        data = await self._channel.receive()
+        try:
+            self._state.receive(data)
+        except Exception as error:
+            raise blame(error, f"while taking input in world {self.run.world}") from error
+
+    def close(self, error: BaseException | None) -> None:
+        outcome = self._state.outcome()
+        failed = len(outcome.failures)
+        status, reason = "complete", None
+        if not self._state.finished or isinstance(error, RunError):
+            status, reason = "incomplete", str(error or "") or "interrupted"
+        elif self._scenario.failed_share(outcome) > self.run.condition.max_failed_share:
+            status, reason = "failed", f"{failed} of {outcome.turns} turns had no valid reply"
+        try:
+            run_result = RunResult(
+                status, reason, outcome_digest(outcome), outcome.turns, failed, outcome.counts
+            )
+        except TypeError as wrong:
+            raise blame(wrong, f"while storing the values set in world {self.run.world}") from wrong
+        self._host.tally.turns -= self.turns - self._taken
+        self._host.tally.runs_done += status != "incomplete"
+        self._host.end(self.run, run_result, outcome, self._caller.used)
+        self.depth, self.grows = self._state.depth, self._state.grows
+        del self._state, self._scenario, self._caller
+
+    def _publish(self, step: Step, view: View) -> None:
+        if self._channel:
+            self._channel.publish(step, view)
+
+
+def make_jobs(runs: list[Run], host: Host) -> list[RunJob]:
+    """Replicates have plans of about one shape, so only the first of each is measured."""
+    shapes: dict[tuple[str, str], tuple[int, int]] = {}
+    for run in runs:
+        if (run.condition.id, run.world) not in shapes:
+            shapes[run.condition.id, run.world] = measure(host.scenario_for, run)
+    # Runs that can share calls stand together, so that their logged replies are loaded once.
+    ordered = sorted(runs, key=lambda run: (run.world, run.replicate))
+    return [RunJob(run, host, *shapes[run.condition.id, run.world]) for run in ordered]

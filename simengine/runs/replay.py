@@ -1,0 +1,84 @@
+"""Running a log's runs again with no model and no data files, and comparing the outcomes."""
+
+from simengine.collector import rare_collections
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.log.reader import Reader
+from simengine.log.records import Run, RunResult, outcome_digest
+from simengine.log.replies import load_replies, replies_by_place, sample_of
+from simengine.models.caller import Caller, Replies
+from simengine.models.prompt import Prompt
+from simengine.observer import Observer, Tally
+from simengine.runs.job import Channel, RecordedInputs, RunJob, key_stem
+from simengine.scenarios.base import Scenario
+from simengine.study.setup import Trust, restore_setup
+from simengine.text import plural
+
+_TURNS_LOADED_AT_ONCE = 10_000
+
+
+class Replay:
+    def __init__(self, reader: Reader, runs: list[Run], trust: Trust, observer: Observer) -> None:
+        self.tally = Tally(runs=len(runs))
+        self.differences: dict[str, str] = {}
+        """By run id: how the replay departed from the log."""
+        self._reader, self._observer = reader, observer
+        self._run_results = reader.run_results()
+        ended = [run for run in runs if self._run_results.get(run.run_id, RunResult()).status != "incomplete"]
+        self._runs = sorted(ended, key=sample_of)
+        conditions = {run.condition.digest: run.condition for run in ended}
+        self._setups = {name: restore_setup(reader, one, trust) for name, one in conditions.items()}
+        self._worlds = reader.worlds([run.world_key for run in ended])
+        self._logged = reader.outcomes(self._runs)
+        self._groups = self._group_samples()
+        self._held: tuple[set[int], Replies] = (set(), {})
+
+    async def run(self) -> None:
+        if older := sum(map(self._by_place, self._runs)):
+            self._observer.notice(f"Rerunning {plural(older, 'run')} of an older scenario version by place.")
+        jobs = [RunJob(run, self, self._run_results[run.run_id].turns, 0) for run in self._runs]
+        with self._observer.watch(self.tally), rare_collections():
+            await Scheduler(jobs, lambda: 1, warm=False).run()
+
+    def scenario_for(self, run: Run) -> Scenario:
+        return self._setups[run.condition.digest].scenario_for(run, *self._worlds[run.world_key])
+
+    async def caller(self, run: Run) -> Caller:
+        database, repairs = self._reader.database, run.condition.repairs
+        if self._by_place(run):
+            return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id))
+        if (group := self._groups[sample_of(run)]) is not self._held[0]:
+            self._held = group, load_replies(database, group)
+        return Caller(key_stem(run), repairs, self._held[1])
+
+    async def channel(self, run: Run) -> Channel:
+        return RecordedInputs(self._reader.inputs(run.run_id))
+
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+        # Runs end in order. The stored rows are compared, not their digest, which an edit would leave alone.
+        _, logged = next(self._logged)
+        if run_result.status == "incomplete":
+            self.differences[run.run_id] = str(run_result.reason)
+        elif outcome != logged and run_result.digest != outcome_digest(logged):
+            self.differences[run.run_id] = "the logged replies give another outcome than the one stored"
+
+    def _group_samples(self) -> dict[int, set[int]]:
+        """Each query searches the whole log, so the replies of small samples are loaded together."""
+        groups: dict[int, set[int]] = {}
+        group, turns = set[int](), 0
+        for run in self._runs:
+            if (sample := sample_of(run)) not in groups:
+                if turns > _TURNS_LOADED_AT_ONCE:
+                    group, turns = set(), 0
+                group.add(sample)
+                groups[sample] = group
+            turns += self._run_results[run.run_id].turns
+        return groups
+
+    def _by_place(self, run: Run) -> bool:
+        return run.condition.scenario["version"] < self._setups[run.condition.digest].scenario.version
+
+
+class _PlaceCaller(Caller):
+    def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
+        return f"{attempt}/{turn}".encode()

@@ -1,0 +1,164 @@
+"""Running a study's runs against its models, into its log."""
+
+import asyncio
+import time
+from typing import Any
+
+from simengine.collector import rare_collections
+from simengine.engine.effects import Outcome
+from simengine.engine.scheduler import Scheduler
+from simengine.engine.steps import Step
+from simengine.engine.view import View
+from simengine.errors import StudyError
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Run, RunResult, outcome_row, to_json
+from simengine.log.replies import ReplyCache, sample_of
+from simengine.log.spending import BatchLedger, Reserves, read_spending
+from simengine.log.writer import Writer
+from simengine.models.budget import Budget
+from simengine.models.caller import Caller
+from simengine.models.queues import ModelQueue, ModelQueues
+from simengine.observer import Observer, Tally
+from simengine.runs.job import Channel, RunJob, key_stem, make_jobs
+from simengine.runs.loop import stopping_gently
+from simengine.runs.recorder import Complete, Recorder
+from simengine.runs.register import current_results, still_to_run
+from simengine.scenarios.base import Scenario
+from simengine.study.design import Design
+
+
+class Session:
+    def __init__(
+        self, design: Design, reader: Reader, observer: Observer, tally: Tally, live: Channel | None
+    ):
+        self.tally = tally
+        self._design, self._observer, self._live = design, observer, live
+        self._run_results = current_results(design, reader)
+        self._writer = Writer(reader.database)
+        self._cache = ReplyCache(reader.database, self._writer.read)
+        self._model_queues = _model_queues(design, reader.database, self._writer)
+        self._served = dict(
+            reader.database.rows(
+                "SELECT identity, arg_max(served, call_id) FROM store.attempts "
+                "WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY identity"
+            )
+        )
+        self._schedulers: list[Scheduler] = []
+        self._error: BaseException | None = None
+
+    async def run(self) -> None:
+        runs = self._design.runs if self._live else still_to_run(self._design, self._run_results)
+        self._count_ended({run.run_id for run in runs})
+        jobs = make_jobs(runs, self)
+        self.tally.started = time.time()
+        reporting = asyncio.create_task(self._report_waiting())
+        try:
+            with self._observer.watch(self.tally), rare_collections(), stopping_gently():
+                await self._model_queues.resume_batches()
+                await self._take_turns(jobs)
+        finally:
+            reporting.cancel()
+            self.tally.waiting = {}
+            try:
+                await self._model_queues.close()
+            finally:
+                await self._writer.close()
+        if self._error:
+            raise self._error
+
+    async def _take_turns(self, jobs: list[RunJob]) -> None:
+        queues: dict[ModelQueue, list[RunJob]] = {}
+        for job in jobs:
+            queues.setdefault(self._queue_of(job.run), []).append(job)
+        self._schedulers = [
+            Scheduler(jobs, queue.capacity, warm=queue.warm, run_by_run=queue.run_by_run, on_stop=self._stop)
+            for queue, jobs in queues.items()
+        ]
+        for error in await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True):
+            if error:
+                self._stop(error)
+
+    def _queue_of(self, run: Run) -> ModelQueue:
+        return self._model_queues.of(self._design.models[run.condition.id])
+
+    def _completer(self, run: Run) -> Complete:
+        choice = self._design.models[run.condition.id]
+        # The model is set up at the first call, so that a finished study needs no key and loads no weights.
+        return lambda request: self._model_queues.model(choice).complete(request)
+
+    def _stop(self, error: BaseException) -> None:
+        """The first error anywhere stops every model, and is the one that the user is told."""
+        if self._error is None:
+            self._error = error
+            for scheduler in self._schedulers:
+                scheduler.stop(error)
+            self._model_queues.halt(error)
+
+    async def _report_waiting(self) -> None:
+        while True:
+            await asyncio.sleep(0.25)
+            self.tally.waiting = self._model_queues.waiting()
+
+    def _count_ended(self, to_run: set[str]) -> None:
+        ended = [run_result for run_id, run_result in self._run_results.items() if run_id not in to_run]
+        tally = self.tally
+        tally.runs, tally.runs_done = len(self._design.runs), len(ended)
+        tally.turns = tally.turns_done = tally.calls_reused = sum(run_result.turns for run_result in ended)
+        tally.turns_failed = sum(run_result.failed_turns for run_result in ended)
+
+    def scenario_for(self, run: Run) -> Scenario:
+        return self._design.scenario_for(run)
+
+    async def caller(self, run: Run) -> Caller:
+        condition, sample = run.condition, sample_of(run)
+        origin = (sample, run.run_id, condition.model["identity"])
+        pinned = self._design.models[condition.id].settings.id is not None
+        backend = Recorder(
+            self._completer(run), self._writer, self.tally, origin, None if pinned else self._served
+        )
+        return Caller(key_stem(run), condition.repairs, await self._cache.open(sample, pinned), backend)
+
+    async def channel(self, run: Run) -> Channel:
+        if self._live is None:
+            raise StudyError("This scenario waits for live input. Run it with `simengine stream`.")
+        logged = await self._writer.read(lambda database: Reader(database).inputs(run.run_id))
+        return _LoggedChannel(self._live, logged, self._writer, run.run_id)
+
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+        self._cache.close(sample_of(run))
+        before = self._run_results.get(run.run_id)
+        if before and before.status != "incomplete" and run_result.status == "incomplete" and not self._live:
+            return
+        stale = () if before is None else ("outcomes",) if before == run_result else ("outcomes", "scores")
+        self._writer.add_outcome(outcome_row(run.run_id, run_result, outcome, call_ids), stale)
+
+
+def _model_queues(design: Design, database: Database, writer: Writer) -> ModelQueues:
+    choices = list(dict.fromkeys(design.models.values()))
+    tariffs = {one.identity: one.tariff for one in choices if one.tariff}
+    logged, unlogged, pending = read_spending(database, tariffs)
+    prepaid = {call.key: call.prepaid for call in pending}
+    budget = Budget(design.budget_usd, logged, unlogged, prepaid, Reserves(database, writer).save)
+    return ModelQueues(choices, budget, lambda sender: BatchLedger(writer, sender, pending))
+
+
+class _LoggedChannel:
+    """Gives the inputs that the log holds, then live ones, each committed before it is used."""
+
+    def __init__(self, live: Channel, logged: list[Any], writer: Writer, run_id: str) -> None:
+        self._live, self._logged, self._writer, self._run_id = live, logged, writer, run_id
+        self._position = -1
+
+    async def receive(self) -> Any:
+        self._position += 1
+        if self._position < len(self._logged):
+            return self._logged[self._position]
+        data = await self._live.receive()
+        if data is not None:
+            self._writer.add("inputs", (self._run_id, self._position, to_json(data)))
+            await self._writer.committed()
+        return data
+
+    def publish(self, step: Step, view: View) -> None:
+        self._live.publish(step, view)

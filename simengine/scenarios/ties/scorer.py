@@ -1,0 +1,153 @@
+"""A network beside the real one, tie by tie and in structure."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from math import nan
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simengine.engine.world import Tie, Value
+from simengine.scenarios.ties.homophily import Homophily
+from simengine.scenarios.ties.pairs import encode
+from simengine.scenarios.ties.structure import Graph, degree_distance, global_structure, local_structure
+from simengine.scoring.score import Score
+
+Rule = Literal["either", "both", "directed"]
+"""What makes a tie: either names the other, both do, or each naming counts on its own."""
+Ties = Sequence[Tie] | np.ndarray
+
+
+class Subset(NamedTuple):
+    """Some of a world's pairs."""
+
+    pairs: float
+    """How many, without regard to direction."""
+    holds: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """Given both ends of some ties, as their codes have them: which are in it."""
+
+
+def tie_array(ties: Ties) -> np.ndarray:
+    if isinstance(ties, np.ndarray):
+        return ties.astype(np.int64).reshape(-1, 2)
+    return np.fromiter(chain.from_iterable(ties), np.int64, 2 * len(ties)).reshape(-1, 2)
+
+
+def pair_codes(size: int, ties: Ties, rule: Rule = "either", directed: bool = True) -> np.ndarray:
+    """Each tie once, as low * size + high (or source * size + target under `directed`), sorted.
+
+    A tie that is not `directed` stands for both namings.
+    """
+    ends = tie_array(ties)
+    source, target = ends[ends[:, 0] != ends[:, 1]].T
+    if rule == "either" or (rule == "both" and not directed):
+        return _distinct(np.minimum(source, target) * size + np.maximum(source, target))
+    forward, backward = source * size + target, target * size + source
+    if rule == "both":
+        return _distinct(forward[(source < target) & np.isin(forward, backward)])
+    return _distinct(forward if directed else np.concatenate([forward, backward]))
+
+
+def among(members: np.ndarray) -> Subset:
+    """The pairs of two members, from a flag for each node."""
+    count = int(members.sum())
+    return Subset(count * (count - 1) // 2, lambda one, other: members[one] & members[other])
+
+
+def different_households(households: Sequence[Value]) -> Subset:
+    """Someone whose household is unknown shares it with nobody."""
+    codes, size = encode(households).codes, len(households)
+    sizes = np.bincount(codes[codes >= 0])
+    pairs = (size * (size - 1) - int((sizes * (sizes - 1)).sum())) // 2
+    return Subset(pairs, lambda one, other: (codes[one] != codes[other]) | (codes[one] < 0))
+
+
+class Scorer:
+    """Scores any network on one world's people. The model and every baseline go through it."""
+
+    def __init__(
+        self,
+        size: int,
+        real: Ties | None,
+        *,
+        rule: Rule = "either",
+        directed: bool = False,
+        attributes: Mapping[str, Sequence[Value]] | None = None,
+        households: Sequence[Value] | None = None,
+    ) -> None:
+        self.size, self.rule = size, rule
+        self.true = None if real is None else pair_codes(size, real, rule, directed)
+        self.subsets = {"all": among(np.ones(size, bool))}
+        if households is not None:
+            self.subsets["different_households"] = different_households(households)
+        self._homophily = Homophily(attributes or {})
+        self._real = None if self.true is None else self._graph(self.true)
+
+    def codes(self, ties: Ties, directed: bool = True) -> np.ndarray:
+        return pair_codes(self.size, ties, self.rule, directed)
+
+    def accuracy(
+        self,
+        made: np.ndarray,
+        predictor: str,
+        subsets: Mapping[str, Subset] | None = None,
+        *,
+        by_chance: bool = False,
+        sample: Subset | None = None,
+    ) -> Iterator[Score]:
+        """Precision, recall and F1 on each subset, or on the part of each that is in `sample`.
+
+        `by_chance` scores a random network with as many ties in the subset. The scores are linear in
+        the hits, so their expectation is exact and needs no draw.
+        """
+        if self.true is None:
+            return
+        true = self.true if sample is None else self.true[sample.holds(*np.divmod(self.true, self.size))]
+        right = np.intersect1d(made, true, assume_unique=True)
+        ends = [np.divmod(codes, self.size) for codes in (right, made, true)]
+        for name, subset in (self.subsets if subsets is None else subsets).items():
+            hits, named, real = (float(np.count_nonzero(subset.holds(*both))) for both in ends)
+            if by_chance:
+                hits = named * real / max(subset.pairs * (2 if self.rule == "directed" else 1), 1)
+            yield Score("precision", hits / named if named else nan, predictor, name)
+            yield Score("recall", hits / real if real else nan, predictor, name)
+            yield Score("f1", 2 * hits / (named + real) if named + real else nan, predictor, name)
+
+    def structure(self, made: np.ndarray, predictor: str, *, in_full: bool = True) -> Iterator[Score]:
+        graph = self._graph(made)
+        yield from self._shape(graph, predictor, in_full)
+        if in_full:
+            yield from self._homophily.scores(graph, predictor)
+
+    def random(self, made: np.ndarray, seed: int) -> Iterator[Score]:
+        """A random network with as many ties. Its homophily is 1 by definition, and is not listed."""
+        yield from self.accuracy(made, "random", by_chance=True)
+        size, ties = self.size, len(self._graph(made).codes)
+        drawn = np.sort(np.random.default_rng(seed).choice(size * (size - 1) // 2, ties, replace=False))
+        nodes = np.arange(size)
+        starts = nodes * (2 * size - nodes - 1) // 2
+        low = np.searchsorted(starts, drawn, side="right") - 1
+        yield from self._shape(Graph(size, low * size + low + 1 + drawn - starts[low]), "random", True)
+
+    @cached_property
+    def real_structure(self) -> list[Score]:
+        found = [] if self.true is None else self.structure(self.true, "real")
+        return [score for score in found if score.metric != "degree_distance"]
+
+    def _shape(self, graph: Graph, predictor: str, in_full: bool) -> Iterator[Score]:
+        yield from local_structure(graph, predictor)
+        if self._real is not None:
+            yield Score("degree_distance", degree_distance(graph, self._real), predictor)
+        if in_full:
+            yield from global_structure(graph, predictor)
+
+    def _graph(self, codes: np.ndarray) -> Graph:
+        if self.rule == "directed":
+            codes = pair_codes(self.size, np.column_stack(np.divmod(codes, self.size)))
+        return Graph(self.size, codes)
+
+
+def _distinct(codes: np.ndarray) -> np.ndarray:
+    codes = np.sort(codes)
+    return codes[np.diff(codes, prepend=-1) != 0]

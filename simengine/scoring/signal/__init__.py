@@ -1,1 +1,0 @@
-"""Causal predictors of a signal on a graph, and their errors."""

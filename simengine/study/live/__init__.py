@@ -1,3 +1,0 @@
-from simengine.study.live.stream import stream
-
-__all__ = ["stream"]

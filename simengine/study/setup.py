@@ -1,0 +1,65 @@
+"""A condition made ready to play: its scenario class, params and wording."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from simengine.engine.draws import Draws
+from simengine.engine.wording import Wording
+from simengine.engine.world import Truth, World
+from simengine.errors import StudyError
+from simengine.log.records import Condition, Run
+from simengine.scenarios.base import Scenario
+from simengine.settings import parse_settings
+from simengine.study.plugins import class_in, find_scenario, load_source
+
+Trust = bool | str | Path | type[Scenario]
+"""For a plug-in's log: True runs the code stored in it; a path or a class is run in its place."""
+
+
+class UntrustedCode(StudyError):
+    """The log's scenario is a plug-in, and the user has not said that it may run."""
+
+
+class Documents(Protocol):
+    def document(self, digest: str) -> Any: ...
+
+
+class Setup(NamedTuple):
+    scenario: type[Scenario]
+    params: Any
+    wording: Wording
+    fitted: Any
+
+    def scenario_for(self, run: Run, world: World, truth: Truth) -> Scenario:
+        """The scenario of one run."""
+        draws = Draws(run.condition.seed, run.world, run.replicate)
+        scenario = self.scenario(world, self.params, draws, self.wording, self.fitted)
+        scenario.world = scenario.reveal(truth)
+        return scenario
+
+
+def restore_setup(reader: Documents, condition: Condition, trust: Trust) -> Setup:
+    """The setup of a condition, from the log alone."""
+    name, code = condition.scenario["name"], condition.scenario["source"]
+    if code is None:
+        if not name.isidentifier():
+            raise StudyError(f"The log names an unknown built-in scenario, '{name}'. Upgrade simengine.")
+        scenario = find_scenario(name, Path()).value
+    elif trust is False:
+        raise UntrustedCode(
+            f"The scenario '{name}' is a plug-in, and code in a log runs only if you say so. "
+            "Add --trust if you trust whoever made this log."
+        )
+    elif trust is True:
+        source = reader.document(code)
+        if not source["file"]:
+            raise StudyError(f"The log has no source for '{name}'. From Python, pass the class as trust=.")
+        scenario = class_in(load_source(source), Scenario, source["name"])
+    else:
+        scenario = find_scenario(trust, Path()).value
+    if code is None and condition.scenario["version"] > scenario.version:
+        raise StudyError(f"The log is from a newer version of the scenario '{name}'. Upgrade simengine.")
+    params = parse_settings(scenario.Params, condition.params, "params")
+    return Setup(
+        scenario, params, Wording(**reader.document(condition.wording)), reader.document(condition.fitted)
+    )
