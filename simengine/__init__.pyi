@@ -1,3 +1,32 @@
+from . import scoring as scoring
+from .analysis.audit import audit as audit
+from .analysis.compare import compare as compare
+from .analysis.rank.verb import rank as rank
+from .analysis.signal import signal_errors as signal_errors
+from .data.feed import Feed as Feed
+from .data.formats import read_network as read_network
+from .data.formats import read_table as read_table
+from .data.sources.signal.feed import ReadingsFeed as ReadingsFeed
+from .data.sources.source import DataPath as DataPath
+from .data.sources.source import Source as Source
+from .document.blocks import Caution as Caution
+from .document.blocks import Figure as Figure
+from .document.blocks import Heading as Heading
+from .document.blocks import Network as Network
+from .document.blocks import Section as Section
+from .document.blocks import Series as Series
+from .document.blocks import Table as Table
+from .document.marks import Mark as Mark
+from .document.marks import Value as Value
+from .document.panels import Dots as Dots
+from .document.panels import Lines as Lines
+from .document.panels import Scatter as Scatter
+from .document.requests import ByStep as ByStep
+from .document.requests import Networks as Networks
+from .document.requests import ScoreFigure as ScoreFigure
+from .document.requests import ScoreProfile as ScoreProfile
+from .document.requests import ScoreTable as ScoreTable
+from .document.requests import Threshold as Threshold
 from .engine import policies as policies
 from .engine.ask import Ask as Ask
 from .engine.draws import Draws as Draws
@@ -16,6 +45,7 @@ from .engine.steps import Reveal as Reveal
 from .engine.steps import Step as Step
 from .engine.steps import Turn as Turn
 from .engine.view import View as View
+from .engine.world import Attribute as Attribute
 from .engine.world import Dataset as Dataset
 from .engine.world import Truth as Truth
 from .engine.world import World as World
@@ -23,24 +53,6 @@ from .errors import DataError as DataError
 from .errors import InvalidReply as InvalidReply
 from .errors import SimengineError as SimengineError
 from .errors import StudyError as StudyError
-from .results.results import Results as Results
-from .runs.verbs import replay as replay
-from .runs.verbs import run as run
-from .runs.verbs import run_async as run_async
-from .runs.verbs import score as score
-from .scenarios.base import Params as Params
-from .scenarios.base import Scenario as Scenario
-from .scoring.score import Score as Score
-
-__version__: str
-from .analysis.audit import audit as audit
-from .analysis.compare import compare as compare
-from .analysis.rank.verb import rank as rank
-from .analysis.signal import signal_errors as signal_errors
-from .data.formats import read_network as read_network
-from .data.formats import read_table as read_table
-from .data.sources.source import DataPath as DataPath
-from .data.sources.source import Source as Source
 from .exports import export as export
 from .log.queries import show as show
 from .log.queries import sql as sql
@@ -48,7 +60,19 @@ from .log.status import status as status
 from .models.protocol import Request as Request
 from .models.protocol import Response as Response
 from .reports import report as report
+from .results.results import Results as Results
 from .runs.estimate import estimate as estimate
 from .runs.preview import preview as preview
 from .runs.stream import stream as stream
+from .runs.verbs import replay as replay
+from .runs.verbs import run as run
+from .runs.verbs import run_async as run_async
+from .runs.verbs import score as score
+from .scenarios.base import Params as Params
+from .scenarios.base import Scenario as Scenario
+from .scoring.score import Metric as Metric
+from .scoring.score import Predictor as Predictor
+from .scoring.score import Score as Score
 from .study.workspace import init as init
+
+__version__: str

@@ -1,4 +1,4 @@
-"""Stable names for JSON-like values and for files."""
+"""JSON-like values as text, and stable names for them and for files."""
 
 from functools import lru_cache
 from hashlib import file_digest, sha256
@@ -6,6 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+
+_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+
+
+def to_json(value: Any) -> str:
+    return orjson.dumps(value, default=_listed, option=_JSON).decode()
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, tuple | range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
 
 
 def digest(value: Any) -> str:

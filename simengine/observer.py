@@ -54,3 +54,12 @@ class Observer:
     def watch(self, tally: Tally) -> Iterator[None]:
         """Lasts while turns are being taken."""
         yield
+
+
+class Silent(Observer):
+    def notice(self, message: str) -> None:
+        """Say nothing."""
+
+
+PLAIN = Observer()
+"""What the Python functions use, unless they are given another."""

@@ -13,16 +13,18 @@ import numpy as np
 from simengine.data.formats import Network, fold, read_network
 from simengine.data.formats.ids import Ids
 from simengine.data.formats.table import some
+from simengine.document.blocks import Document, Table
+from simengine.document.words import in_words
 from simengine.engine.roster import choose_attributes
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError, StudyError, suggest
-from simengine.observer import Observer
-from simengine.results.summary import estimate
+from simengine.observer import PLAIN, Observer
+from simengine.results.summary import mean_of
 from simengine.scenarios.ties.baselines import Baselines
-from simengine.scenarios.ties.scorer import Rule, Scorer, tie_array
+from simengine.scenarios.ties.scorer import Scorer
+from simengine.scoring import Rule, tie_array
 from simengine.scoring.score import Score
 
-_QUIET = Observer()
 _COUNTER = re.compile(r"(^|[_ ]|(?<=[/\\]))\d+$")
 """Not after a hyphen or a letter, where a number is often a model's: gpt-4, llama3."""
 
@@ -37,14 +39,14 @@ def compare(
     rule: Rule = "either",
     directed: bool | None = None,
     directed_truth: bool | None = None,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
     **reading: Any,
 ) -> dict[str, Any]:
     """Score one network, a list of them or a dict by name: files, data frames or networkx graphs.
 
     `nodes` is a table of everyone, for homophily and for people without ties. `attributes` narrows
     homophily to some columns and, with `truth`, adds baselines fitted on them. `reading` goes to
-    `simengine.data.formats.read_network`. Networks whose names differ by a final `_number` form a group.
+    `read_network`. Networks whose names differ by a final `_number` form a group.
     """
     if rule not in get_args(Rule):
         raise StudyError(f"There is no rule '{rule}'. {suggest(rule, get_args(Rule))}")
@@ -175,9 +177,35 @@ def _groups(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
                 values[one["predictor"], one["metric"], one["subset"]]["", place] = one["value"]
         scores = [
             {"predictor": predictor, "metric": metric, "subset": subset}
-            | {key: one for key, one in estimate(found).items() if key in ("mean", "low", "high")}
+            | mean_of(found).value._asdict()
             | {"networks": len(found)}
             for (predictor, metric, subset), found in values.items()
         ]
         groups.append({"group": name, "networks": len(listed), "scores": scores})
     return groups
+
+
+def document(result: Mapping[str, Any]) -> Document:
+    """Three groups to a table, each beside its random networks."""
+    groups, tables = result["groups"], []
+    others = dict.fromkeys(
+        one["predictor"] for one in groups[0]["scores"] if one["predictor"] not in ("model", "random")
+    )
+    note = "Means over each group's (number of) networks. Random ones have as many ties as those beside them."
+    for start in range(0, len(groups), 3):
+        columns = [(group, by) for group in groups[start : start + 3] for by in ("model", "random")]
+        columns += [(groups[0], by) for by in others]
+        means = [
+            {(one["metric"], one["subset"]): one["mean"] for one in group["scores"] if one["predictor"] == by}
+            for group, by in columns
+        ]
+        rows = [
+            [
+                metric if subset == "all" else f"{metric} ({in_words(subset)})",
+                *(one.get((metric, subset)) for one in means),
+            ]
+            for metric, subset in dict.fromkeys(key for one in means for key in one)
+        ]
+        header = [f"{group['group']} ({group['networks']})" if by == "model" else by for group, by in columns]
+        tables.append(Table("Scores", ["", *header], rows, note))
+    return Document("Comparison", "", "", [], [], tables)

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
+from simengine.results.declarations import read_declarations
 from simengine.scenarios.signal import Signal
-from simengine.scenarios.signal.network import Array
-from simengine.scenarios.signal.predictors import BASELINES
+from simengine.scenarios.signal.report import listed, mean_error, spread_of_nodes
 from simengine.study.setup import Setup, Trust, restore_setup
 
 
@@ -25,13 +23,19 @@ def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> 
         reader = Reader(database)
         run_results = reader.run_results()
         groups: dict[tuple[str, str], list[Run]] = {}
+        declared = read_declarations(reader, reader.runs(), trust)
         for run in reader.runs():
-            scenario = run.condition.scenario
-            wanted = scenario["name"] == "signal" or (trust and scenario["source"])
+            wanted = declared[run.condition.digest].extends == "signal"
             if wanted and run_results.get(run.run_id, RunResult()).status == "complete":
                 groups.setdefault((run.condition.digest, run.world_key), []).append(run)
-        prepared = [(restore_setup(reader, runs[0].condition, trust), runs) for runs in groups.values()]
-        found = [_pooled(reader, *pair, traces) for pair in prepared if issubclass(pair[0].scenario, Signal)]
+        found = []
+        for (name, _), runs in groups.items():
+            built_in = declared[name].built_in(
+                but_for=("ask", "apply", "fallback", "score", "Params", "version")
+            )
+            found.append(
+                _pooled(reader, restore_setup(reader, runs[0].condition, trust, built_in), runs, traces)
+            )
     return [entry for entry in found if entry]
 
 
@@ -45,19 +49,16 @@ def _pooled(reader: Reader, setup: Setup, runs: list[Run], traces: int) -> dict[
         assert isinstance(scenario, Signal)
         if not (cells := scenario.cells(outcome, truth)):
             continue
-        estimates = {"model": cells.of_model(outcome)}
-        estimates |= {name: scenario.baseline(name).run(cells.readings) for name in BASELINES}
+        estimates = scenario.estimates(outcome, cells)
         counts += cells.hidden.astype(int)
         sums = {name: sums.get(name, 0) + cells.squared(values) for name, values in estimates.items()}
         if not entry:
-            ranked = np.argsort(_mean(sums["model"], counts, 0))[: cells.hidden.any(axis=0).sum()]
-            chosen = ranked[np.linspace(0, len(ranked) - 1, min(traces, len(ranked))).astype(int)]
             entry["times"] = scenario.series(outcome, truth)[1]
             entry["traces"] = [
-                {"run_id": run.run_id, "node": world.nodes[node], "truth": _listed(cells.truth[:, node])}
+                {"run_id": run.run_id, "node": world.nodes[node], "truth": listed(cells.truth[:, node])}
                 | {"observed": cells.observed[:, node].tolist()}
-                | {"estimates": {name: _listed(values[:, node]) for name, values in estimates.items()}}
-                for node in chosen
+                | {"estimates": {name: listed(values[:, node]) for name, values in estimates.items()}}
+                for node in spread_of_nodes(cells, estimates["model"], traces)
             ]
     return entry and entry | {
         "condition_id": runs[0].condition.id,
@@ -68,14 +69,6 @@ def _pooled(reader: Reader, setup: Setup, runs: list[Run], traces: int) -> dict[
         "latitude": world.attributes.get("latitude"),
         "longitude": world.attributes.get("longitude"),
         "ties": [list(tie) for tie in world.ties],
-        "by_step": {name: _listed(_mean(total, counts, 1)) for name, total in sums.items()},
-        "by_node": {name: _listed(_mean(total, counts, 0)) for name, total in sums.items()},
+        "by_step": {name: mean_error(total, counts, 1) for name, total in sums.items()},
+        "by_node": {name: mean_error(total, counts, 0) for name, total in sums.items()},
     }
-
-
-def _mean(total: Array, counts: Array, axis: int) -> Array:
-    return total.sum(axis) / np.where(counts.any(axis), counts.sum(axis), np.nan)
-
-
-def _listed(values: Array) -> list[float | None]:
-    return [None if value != value else value for value in values.tolist()]

@@ -2,10 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simengine.text import printable
+
+if TYPE_CHECKING:
+    from simengine.document.blocks import Document
 
 
 def say(text: str = "") -> None:
@@ -26,23 +28,7 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else str(value)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Columns as wide as their content, so that no number is ever cut short. Numbers align right."""
-    listed = list(rows)
-    cells = [[_cell(value) for value in row] for row in (header, *listed)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
-    cells.insert(1, ["-" * width for width in widths])
-    for row in cells:
-        columns = zip(row, widths, numeric, strict=True)
-        say(
-            "  ".join(
-                text.rjust(width) if right else text.ljust(width) for text, width, right in columns
-            ).rstrip()
-        )
+def show(document: "Document", full: bool) -> None:
+    from simengine.document.terminal import to_lines
 
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if not value or abs(value) >= 0.01 else f"{value:.3g}"
-    return "" if value is None else printable(str(value)).replace("\n", "\\n").replace("\t", " ")
+    say("\n".join(to_lines(document, full)))

@@ -17,7 +17,8 @@ def print_preview(study: Study, as_json: bool) -> None:
     printed: set[str] = set()
     for prompt in () if as_json else prompts:
         condition = f"{label(prompt['factors'])}, " if prompt["factors"] else ""
-        say(f"=== {condition}world {prompt['world']}, turn {prompt['turn']}")
+        after = " (after made-up replies)" if prompt["after_replies"] else ""
+        say(f"=== {condition}world {prompt['world']}, turn {prompt['turn']}{after}")
         for message in prompt["messages"]:
             say(f"--- {message['role']}")
             say("(as above)" if message["content"] in printed else message["content"])

@@ -16,8 +16,10 @@ def describe(tally: Tally) -> tuple[str, str]:
     left = tally.seconds_left()
     ending = f", {timedelta(seconds=round(left))} left" if left and tally.turns_done < tally.turns else ""
     cost = f", ${tally.cost_usd:,.4f}" if tally.cost_usd else ""
+    totals = (tally.turns_done, tally.turns, "turns"), (tally.runs_done, tally.runs, "runs")
+    counts = [f"{done:,}/{total:,} {noun}" for done, total, noun in totals if total]
     return (
-        f"{tally.turns_done:,}/{tally.turns:,} turns, {tally.runs_done:,}/{tally.runs:,} runs{ending}",
+        (", ".join(counts) or "no runs") + ending,
         f"calls: {tally.calls_made:,} made, {tally.calls_reused:,} reused, {tally.retries:,} retried; "
         f"{tally.turns_failed:,} turns failed; tokens: {tally.input_tokens:,} in "
         f"({tally.cached_tokens:,} cached), {tally.output_tokens:,} out{cost}",
@@ -38,7 +40,9 @@ class Terminal(Observer):
         def advance(done: int, total: int) -> None:
             state[:] = done, total
 
-        with self._showing(lambda: (state[0], state[1], [f"{label}: {state[0]:,}/{state[1]:,}"])):
+        with self._showing(
+            lambda: (state[0], state[1], [f"{label}: {state[0]:,}/{state[1]:,}" if state[1] else label])
+        ):
             yield advance
 
     @contextmanager

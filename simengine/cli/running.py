@@ -7,10 +7,9 @@ from pathlib import Path
 import typer
 
 from simengine.cli import INTERRUPTED
-from simengine.cli.output import print_json
+from simengine.cli.output import print_json, show
 from simengine.cli.progress import Terminal
 from simengine.cli.reporting import write_report
-from simengine.cli.scores import print_results
 from simengine.errors import SimengineError
 from simengine.results.results import Results
 from simengine.runs.verbs import run
@@ -26,6 +25,7 @@ def run_study(
     score: bool,
     yes: bool,
     as_json: bool,
+    full: bool = False,
     ray: str | None = None,
     report: bool = False,
 ) -> None:
@@ -39,7 +39,7 @@ def run_study(
             f"To resume, run the same command again: simengine {shlex.join(sys.argv[1:])}"
         )
         raise typer.Exit(INTERRUPTED) from None
-    show_results(results, as_json)
+    show_results(results, as_json, full)
     sys.stdout.flush()
     terminal.notice(f"Log: {results.log}")
     if not (report and _write_report(results, terminal)):
@@ -57,8 +57,8 @@ def _write_report(results: Results, terminal: Terminal) -> bool:
     return True
 
 
-def show_results(results: Results, as_json: bool) -> None:
+def show_results(results: Results, as_json: bool, full: bool) -> None:
     if as_json:
         print_json(results.to_json())
     else:
-        print_results(results)
+        show(results.document(full), full)

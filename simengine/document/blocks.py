@@ -1,34 +1,118 @@
-"""What a page is made of. All of it is plain text, which only the template turns into HTML."""
+"""What a document is made of. All of it is plain data, which a log can store and only a renderer draws."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Annotated, Literal
 
-from simengine.document.figures import Figure
+from pydantic import Field
+
+from simengine.document.marks import Mark, short
+from simengine.document.panels import AnyPanel
+from simengine.document.requests import Name, Request, Threshold
+from simengine.document.words import Number, number, sentences
+
+Cell = Number | str | int | float | None
+_MOST_ROWS = 4000
 
 
-class Number(NamedTuple):
-    """A cell that aligns right."""
-
+@dataclass
+class Heading:
     text: str
-    interval: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.text} {self.interval}".strip()
+    type: Literal["heading"] = "heading"
 
 
 @dataclass
 class Table:
+    """Rows of text and numbers under a header. A `folded` one opens on a click."""
+
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[Cell]]
     note: str = ""
     folded: bool = False
+    type: Literal["table"] = "table"
+
+    def __post_init__(self) -> None:
+        if any(len(row) != len(self.header) for row in self.rows):
+            raise ValueError(f"each row of the table '{self.title}' needs {len(self.header)} cells")
+
+    @classmethod
+    def of_any_length(
+        cls,
+        title: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[Cell]],
+        note: str = "",
+        folded: bool = True,
+    ) -> "Table":
+        if len(rows) > _MOST_ROWS:
+            note = sentences(note, f"{len(rows) - _MOST_ROWS:,} more rows are left out: --json has them.")
+        return cls(title, header, rows[:_MOST_ROWS], note, folded)
+
+    def shown(self) -> tuple[list[tuple[str, bool]], list[list[Number | str]]]:
+        """The header, with whether each column is of numbers, and the rows. Empty columns are left out."""
+        rows = [
+            [number(one) if isinstance(one, int | float) else one or "" for one in row] for row in self.rows
+        ]
+        kept = [at for at in range(len(self.header)) if any(row[at] for row in rows)]
+        header = [(self.header[at], any(isinstance(row[at], Number) for row in rows)) for at in kept]
+        return header, [[row[at] for at in kept] for row in rows]
+
+
+@dataclass
+class Figure:
+    """Panels under one caption. `name` is the stem of its files, in lower case with hyphens."""
+
+    name: Name
+    title: str
+    caption: str
+    panels: Sequence[AnyPanel]
+    columns: Annotated[int, Field(ge=1, le=3)] = 3
+    type: Literal["figure"] = "figure"
+
+    @property
+    def across(self) -> int:
+        return 2 if len(self.panels) == 4 else min(self.columns, len(self.panels))
+
+    def legend(self) -> list[Mark]:
+        marks = dict.fromkeys(mark for panel in self.panels for mark in panel.marks() if mark.label)
+        return [mark._replace(label=short(mark.label)) for mark in marks]
+
+
+@dataclass
+class Series:
+    """Numbers by step from 0, with a line for each label. The report draws their mean over replicates."""
+
+    name: Name
+    title: str
+    lines: Mapping[str, Sequence[float | None]]
+    _: KW_ONLY
+    quantity: str = ""
+    caption: str = ""
+    type: Literal["series"] = "series"
+
+
+@dataclass
+class Network:
+    """The run's nodes with these ties, or else the world's. Each entry of `values` shades the nodes of one
+    panel, by its mean over replicates. `coordinates` gives each node's (longitude, latitude).
+    """
+
+    name: Name
+    title: str
+    ties: Sequence[tuple[int, int]] | None = None
+    _: KW_ONLY
+    values: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    coordinates: Sequence[tuple[float, float]] | None = None
+    quantity: str = ""
+    caption: str = ""
+    type: Literal["network"] = "network"
 
 
 @dataclass
 class Facts:
     entries: Sequence[tuple[str, str]]
+    type: Literal["facts"] = "facts"
 
 
 @dataclass
@@ -39,38 +123,63 @@ class Listing:
     parts: Sequence[tuple[str, str]]
     status: str = ""
     failed: bool = False
+    type: Literal["listing"] = "listing"
 
 
 @dataclass
 class Searchable:
     listings: Sequence[Listing]
+    type: Literal["searchable"] = "searchable"
 
 
-class Heading(NamedTuple):
-    text: str
-
-
-Block = str | Heading | Table | Facts | Listing | Searchable | Figure
+Block = str | Heading | Table | Figure | Series | Network | Facts | Listing | Searchable | Request
 
 
 @dataclass
 class Section:
+    """Blocks under a title. Sections with one title are joined, and text is a paragraph.
+
+    A section that `report_run` gives stands in a public report only if it is marked `public`.
+    """
+
     title: str
     blocks: Sequence[Block]
+    public: bool = False
+
+
+@dataclass(frozen=True)
+class Caution:
+    """What a reader must know before quoting a score. `label` says it in a word or two, under the title.
+
+    It is shown for the conditions that reach one of the `thresholds` or count one of the `counters`, and
+    always if it has neither. `{}` in the message stands for those conditions and their figures.
+    """
+
+    kind: str
+    message: str
+    label: str = ""
+    _: KW_ONLY
+    thresholds: Sequence[Threshold] = ()
+    counters: Sequence[str] = ()
 
 
 @dataclass
-class Page:
+class Document:
     kind: str
     title: str
     subtitle: str
     findings: Sequence[str]
-    cautions: Sequence[str]
-    sections: Sequence[Section]
-    flags: Sequence[str] = field(default_factory=list)
-    """The cautions in a word or two each. They stand under the title, and on every figure's file."""
+    cautions: Sequence[Caution]
+    overview: Sequence[Table]
+    """What the terminal and a notebook show after the findings. The sections have it in full."""
+    sections: Sequence[Section] = ()
     sharing: str = ""
     """Whether the page may be passed on."""
+
+    @property
+    def labels(self) -> list[str]:
+        """They stand under the title, and on every figure's file."""
+        return list(dict.fromkeys(one.label for one in self.cautions if one.label))
 
     def figures(self) -> Iterator[Figure]:
         return (block for section in self.sections for block in section.blocks if isinstance(block, Figure))

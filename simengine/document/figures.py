@@ -5,11 +5,11 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
+from simengine.document.blocks import Figure
 from simengine.document.marks import GREY, INK, Mark, short
 from simengine.document.panels import Axes, Dots, Panel
 
@@ -48,37 +48,9 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
-@dataclass
-class Figure:
-    name: str
-    """The stem of its files. Never from the data."""
-    title: str
-    caption: str
-    panels: Sequence[Panel]
-    columns: int = 3
-
-    @property
-    def across(self) -> int:
-        return 2 if len(self.panels) == 4 else min(self.columns, len(self.panels))
-
-    @property
-    def panel_width(self) -> float:
-        return 3.15 if self.across > 2 else 4.1
-
-    def rows(self) -> list[Sequence[Panel]]:
-        return [self.panels[start : start + self.across] for start in range(0, len(self.panels), self.across)]
-
-    def heights(self) -> list[float]:
-        return [max(panel.height(self.panel_width) for panel in row) for row in self.rows()]
-
-    def legend(self) -> list[Mark]:
-        marks = dict.fromkeys(mark for panel in self.panels for mark in panel.marks() if mark.label)
-        return [mark._replace(label=short(mark.label)) for mark in marks]
-
-
 def panel_svgs(figure: Figure) -> list[str]:
     """Each panel as an SVG element for a page."""
-    width, heights, drawn = figure.panel_width, figure.heights(), []
+    width, heights, drawn = _panel_width(figure), _heights(figure), []
     for number, panel in enumerate(figure.panels):
         with _canvas(width, heights[number // figure.across], f"{figure.name}-{number}") as canvas:
             _draw(panel, canvas.subplots(), width)
@@ -99,8 +71,8 @@ def figure_file(figure: Figure, format: str, stamp: str = "") -> tuple[bytes, bo
     """The whole figure, and whether its font had every letter. The `stamp` goes wherever the file does."""
     from matplotlib.lines import Line2D
 
-    width, across, marks = figure.panel_width, figure.across, figure.legend()
-    rows, heights = figure.rows(), figure.heights()
+    width, across, marks = _panel_width(figure), figure.across, figure.legend()
+    rows, heights = _rows(figure), _heights(figure)
     letters = int(width * across * 15)
     columns = max(1, min(len(marks), letters // (max((len(one.label) for one in marks), default=0) + 7)))
     stamp = textwrap.fill(stamp, letters)
@@ -124,6 +96,18 @@ def figure_file(figure: Figure, format: str, stamp: str = "") -> tuple[bytes, bo
             canvas.supxlabel(stamp, x=0.005, ha="left", fontsize=7.5, color=GREY)
         content = _saved(canvas, format)
     return content, format == "svg" or not any("Glyph" in str(one.message) for one in heard)
+
+
+def _panel_width(figure: Figure) -> float:
+    return 3.15 if figure.across > 2 else 4.1
+
+
+def _rows(figure: Figure) -> list[Sequence[Panel]]:
+    return [figure.panels[at : at + figure.across] for at in range(0, len(figure.panels), figure.across)]
+
+
+def _heights(figure: Figure) -> list[float]:
+    return [max(panel.height(_panel_width(figure)) for panel in row) for row in _rows(figure)]
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Series differ in shape or dash as well as in colour, so that grey print loses nothing."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from pydantic import Field
 
 from simengine.text import one_line
 
@@ -8,19 +10,39 @@ from simengine.text import one_line
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 INK, GREY, FAINT = "#1a1a1a", "#6e6e6e", "#bdbdbd"
 COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
-DASHES: tuple[Any, ...] = ((0, (5, 2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)), (0, (9, 2)), (0, (1, 1.5)))
-DOTTED = DASHES[-1]
+_LINES: dict[str, Any] = {
+    "solid": "-",
+    "dashed": (0, (5, 2)),
+    "dash-dot": (0, (6, 1.5, 1, 1.5)),
+    "short": (0, (2.5, 1.5)),
+    "long": (0, (9, 2)),
+    "dotted": (0, (1, 1.5)),
+    "": "",
+}
+Line = Literal["solid", "dashed", "dash-dot", "short", "long", "dotted", ""]
+_DASHES: tuple[Line, ...] = get_args(Line)[1:-1]
 _SHAPES = "os^Dvph"
 _OPEN_SHAPES = "s^Dvo"
 _LONGEST_LABEL = 66
+MOST_SERIES, MOST_ROWS = 6, 16
+"""In one panel."""
+
+
+class Value(NamedTuple):
+    """A number with its interval, if it has one."""
+
+    mean: float | None
+    low: float | None = None
+    high: float | None = None
 
 
 class Mark(NamedTuple):
+    """How one series is drawn, and its label in the legend."""
+
     label: str
-    colour: str = INK
-    shape: str = ""
-    line: Any = "-"
-    """A matplotlib line style, or "" for none."""
+    colour: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")] = INK
+    shape: Annotated[str, Field(pattern=r"^[.+x*|os^Dvph]?$")] = ""
+    line: Line = "solid"
     hollow: bool = False
     weight: float = 1.4
 
@@ -28,7 +50,7 @@ class Mark(NamedTuple):
         return {
             "color": self.colour,
             "marker": self.shape,
-            "linestyle": self.line,
+            "linestyle": _LINES[self.line],
             "linewidth": self.weight,
             "markersize": 7 if self.shape in ("*", "|") else 4 if self.hollow else 4.8,
             "markerfacecolor": "white" if self.hollow else self.colour,
@@ -42,14 +64,15 @@ def series_mark(label: str, place: int) -> Mark:
 
 def curve_mark(label: str, place: int) -> Mark:
     """For a line with too many points to mark each."""
-    return Mark(
-        label, COLOURS[place % len(COLOURS)], "", ("-", *DASHES)[place % (len(DASHES) + 1)], weight=1.2
-    )
+    line = get_args(Line)[place % len(COLOURS)]
+    return Mark(label, COLOURS[place % len(COLOURS)], "", line, weight=1.2)
 
 
 def baseline_mark(label: str, place: int) -> Mark:
     shade = (INK, GREY)[place // len(_OPEN_SHAPES) % 2 != place % 2]
-    return Mark(label, shade, _OPEN_SHAPES[place % len(_OPEN_SHAPES)], DASHES[place % len(DASHES)], True, 0.9)
+    return Mark(
+        label, shade, _OPEN_SHAPES[place % len(_OPEN_SHAPES)], _DASHES[place % len(_DASHES)], True, 0.9
+    )
 
 
 def short(text: str, most: int = _LONGEST_LABEL) -> str:

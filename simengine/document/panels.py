@@ -4,27 +4,17 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import cos, nan, radians
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from simengine.document.marks import BLUE, FAINT, GREY, INK, ORANGE, Mark, short
+from simengine.document.marks import BLUE, FAINT, GREY, INK, ORANGE, Mark, Value, short
 
 Axes = Any
 Number = float | None
-Ties = Sequence[Sequence[int]] | np.ndarray
+Array = Any
 _LABEL_WIDTH = 24
 _MOST_TICKS = 12
-
-
-class Value(NamedTuple):
-    mean: Number
-    low: Number = None
-    high: Number = None
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any], key: str = "mean") -> "Value":
-        return cls(row[key], row.get("low"), row.get("high"))
 
 
 @dataclass
@@ -47,11 +37,14 @@ class Panel:
 
 @dataclass
 class Lines(Panel):
+    """For each series: its mark, its places on the x axis, and its values there."""
+
     series: Sequence[tuple[Mark, Sequence[float], Sequence[Value]]]
     reference: Number = None
     from_zero: bool = True
     log_x: bool = False
     steps: bool = False
+    type: Literal["lines"] = "lines"
 
     def marks(self) -> list[Mark]:
         return [mark for mark, _, _ in self.series]
@@ -93,6 +86,7 @@ class Dots(Panel):
     from_zero: bool = False
     span: tuple[float, float] | None = None
     """The x axis, where panels must share it."""
+    type: Literal["dots"] = "dots"
 
     def height(self, width: float) -> float:
         lines = max((label.count("\n") + 1 for label in self._labels()), default=1)
@@ -140,9 +134,12 @@ class Dots(Panel):
 
 @dataclass
 class Scatter(Panel):
+    """For each series: its mark, and its points as (x, y)."""
+
     series: Sequence[tuple[Mark, Sequence[tuple[Value, Value]]]]
     upright: tuple[Mark, float] | None = None
     """A vertical line."""
+    type: Literal["scatter"] = "scatter"
 
     def height(self, width: float) -> float:
         return 2.9
@@ -163,10 +160,11 @@ class Scatter(Panel):
 
 
 @dataclass
-class Network(Panel):
-    positions: np.ndarray
-    layers: Sequence[tuple[Mark, Ties]]
+class Drawing(Panel):
+    positions: Array
+    layers: Sequence[tuple[Mark, Array]]
     """From the bottom up."""
+    type: Literal["drawing"] = "drawing"
 
     def height(self, width: float) -> float:
         across, down = np.ptp(self.positions, axis=0)
@@ -189,14 +187,16 @@ class Network(Panel):
 
 @dataclass
 class Map(Panel):
-    """Stations, each shaded by a value. One with none is a small ring."""
+    """Nodes, each shaded by a value. One with none is a small ring."""
 
-    positions: np.ndarray
-    ties: Ties
+    positions: Array
+    ties: Array
     values: Sequence[Number]
     top: float
     quantity: str
     geographic: bool = True
+    bottom: float = 0
+    type: Literal["map"] = "map"
 
     def height(self, width: float) -> float:
         spread = np.ptp(self.positions, axis=0)
@@ -205,11 +205,11 @@ class Map(Panel):
     def draw(self, axes: Axes) -> None:
         values = np.array(self.values, float)
         known = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        axes.plot(*_segments(self.positions, self.ties), color="#dcdcdc", linewidth=0.4, zorder=1)
+        axes.plot(*_segments(self.positions, self.ties), color=FAINT, linewidth=0.4, zorder=1)
         axes.plot(
             *self.positions[np.isnan(values)].T, "o", color=GREY, markerfacecolor="white", markersize=2.2
         )
-        shading = {"c": values[known], "cmap": "cividis_r", "vmin": 0, "vmax": self.top or 1}
+        shading = {"c": values[known], "cmap": "cividis_r", "vmin": self.bottom, "vmax": self.top}
         dots = axes.scatter(
             *self.positions[known].T,
             s=float(np.clip(4000 / len(values), 8, 60)),
@@ -237,6 +237,7 @@ class Correlations(Panel):
 
     names: Sequence[str]
     values: Sequence[Sequence[Number]]
+    type: Literal["correlations"] = "correlations"
 
     def height(self, width: float) -> float:
         return 2.6
@@ -257,12 +258,14 @@ class Correlations(Panel):
         axes.spines[:].set_visible(False)
 
 
+AnyPanel = Lines | Dots | Scatter | Drawing | Map | Correlations
+
 HIT = Mark("hit: a real tie that was made", BLUE, weight=1.8)
 MISS = Mark("miss: a real tie that was not made", FAINT, weight=0.9)
-FALSE = Mark("false: made, but not real", ORANGE, line=(0, (3, 1.5)), weight=0.8)
+FALSE = Mark("false: made, but not real", ORANGE, line="short", weight=0.8)
 
 
-def _segments(positions: np.ndarray, ties: Ties) -> np.ndarray:
+def _segments(positions: np.ndarray, ties: Array) -> np.ndarray:
     """All ties as one broken line, which is a tenth the size in a file."""
     ends = positions[np.array(ties, int).reshape(-1, 2)]
     return np.concatenate([ends, np.full((len(ends), 1, 2), nan)], axis=1).reshape(-1, 2).T

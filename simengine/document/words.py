@@ -1,36 +1,29 @@
 """Names and numbers as a reader sees them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from math import floor, log10
-from typing import Any
+from typing import NamedTuple
 
-from simengine.document.blocks import Number
-
-_NAMES = {
-    "f1": "F1",
-    "auc": "AUC",
-    "mse": "MSE",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "glms": "GLMS",
-    "gsign": "G-Sign",
-    "pagerank": "PageRank",
-    "adamic_adar": "Adamic-Adar",
-    "jaccard": "Jaccard",
-    "random": "chance",
-    "shortlist_random": "chance within the shortlist",
-    "shortlist_best": "best within the shortlist",
-    "tuned_f1": "tuned F1",
-}
-_SUBSETS = {"missing": "hidden cells", "filtered": "readings filtered too", "answered": "answered by all"}
+from simengine.document.marks import Value
 
 
-def spoken(name: str) -> str:
-    return _NAMES.get(name, name.removeprefix("params.").replace("_", " "))
+class Number(NamedTuple):
+    """A cell that aligns right."""
+
+    text: str
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.interval}".strip()
 
 
-def metric_name(metric: str, subset: str = "all") -> str:
-    return spoken(metric) + f" ({_SUBSETS.get(subset, spoken(subset))})" * (subset != "all")
+def in_words(name: str) -> str:
+    return name.removeprefix("params.").replace("_", " ")
+
+
+def sentences(*parts: str | None) -> str:
+    """Those that apply, as one paragraph."""
+    return " ".join(filter(None, parts))
 
 
 def capital(text: str) -> str:
@@ -44,22 +37,22 @@ def listed(words: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def number(value: float | None, sign: str = "") -> Number | None:
-    if value is None:
-        return None
-    return Number(f"{value:{sign},}" if isinstance(value, int) else f"{value:{sign}{_format(abs(value))}}")
+def number(value: float) -> Number:
+    if isinstance(value, int):
+        return Number(f"{value:,}")
+    return Number(f"{value:{_format(abs(value))}}")
 
 
-def estimate(row: Mapping[str, Any] | None, key: str = "mean", sign: str = "") -> Number | None:
+def estimate(value: Value | None, sign: str = "") -> Number | None:
     """A mean or a difference, with its interval if it has one."""
-    if not row or row[key] is None:
+    if not value or value.mean is None:
         return None
-    ends = [row[end] for end in ("low", "high") if row.get(end) is not None]
-    spec = sign + _format(max(map(abs, [row[key], *ends])))
+    ends = [end for end in value[1:] if end is not None]
+    spec = sign + _format(max(map(abs, [value.mean, *ends])))
     # An end that rounded to zero would hide which side of it the interval is on.
     if spec.endswith("f") and any(end and not float(f"{end:{spec}}") for end in ends):
         spec = f"{sign}.{int(spec[:-1].partition('.')[2]) + 1}f"
-    return Number(f"{row[key]:{spec}}", f"[{ends[0]:{spec}}, {ends[1]:{spec}}]" if len(ends) == 2 else "")
+    return Number(f"{value.mean:{spec}}", f"[{ends[0]:{spec}}, {ends[1]:{spec}}]" if len(ends) == 2 else "")
 
 
 def share(part: float, whole: float = 1) -> str:

@@ -52,6 +52,14 @@ class Failure(NamedTuple):
     node: int | None
 
 
+class DroppedTie(NamedTuple):
+    source: int
+    target: int
+    made: int | None
+    """The step, or None if the run did not make it."""
+    dropped: int
+
+
 @dataclass
 class Outcome:
     """The effects of a run in plan order, which is the same however the replies arrived."""
@@ -62,6 +70,9 @@ class Outcome:
     counts: dict[str, int] = field(default_factory=dict)
     turns: int = 0
     failures: list[Failure] = field(default_factory=list)
+    tie_steps: list[int] = field(default_factory=list, compare=False, init=False)
+    """The step at which each of `ties` was made."""
+    dropped_ties: list[DroppedTie] = field(default_factory=list, compare=False, init=False)
 
     def last(self, name: str) -> dict[int | None, Any]:
         """Each node's final value under this name."""

@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
-from simengine.engine.effects import AddTie, Count, DropTie, Effect, NodeValue, Outcome, SetValue
+from simengine.engine.effects import AddTie, Count, DroppedTie, DropTie, Effect, NodeValue, Outcome, SetValue
 from simengine.engine.steps import Reveal, Step
 from simengine.engine.world import Tie, World
 
@@ -45,7 +46,8 @@ class History:
         self._ties: dict[int, list[AddTie | DropTie]] = {}
         self._counts: dict[str, int] = {}
         self._kept: list[tuple[int, NodeValue]] = []
-        self._revealed: set[int] = set()
+        self._tie_steps: dict[int, int] = {}
+        """The time step by plan index, for the ties that are no input."""
         self._network: Network | None = None
 
     def record(self, step: Step, effects: Iterable[Effect]) -> None:
@@ -65,8 +67,8 @@ class History:
                 raise TypeError(f"{effect!r} is not an effect: use AddTie, DropTie, SetValue or Count")
         if ties:
             self._ties[step.index] = ties
-            if type(step) is Reveal:
-                self._revealed.add(step.index)
+            if type(step) is not Reveal:
+                self._tie_steps[step.index] = step.step
 
     def _set(self, step: Step, effect: SetValue) -> None:
         node, name, value = effect
@@ -101,15 +103,22 @@ class History:
             own.apply(self._ties[index])
         return own
 
-    def outcome(self) -> Outcome:
-        named: dict[Tie, None] = {}
-        for index in sorted(self._ties.keys() - self._revealed):
+    def outcome(self, start: int = 0) -> Outcome:
+        """Of the steps from plan index `start` on, all of which were recorded after those before them."""
+        named: dict[Tie, int] = {}
+        dropped = []
+        for index in sorted(takewhile(lambda index: index >= start, reversed(self._ties))):
+            if (step := self._tie_steps.get(index)) is None:
+                continue
             for effect in self._ties[index]:
                 source, target = effect
                 if type(effect) is AddTie:
-                    named[source, target] = None
-                else:
-                    named.pop((source, target), None)
-                    named.pop((target, source), None)
-        values = [value for _, value in sorted(self._kept, key=_first)]
-        return Outcome(list(named), values, dict(sorted(self._counts.items())))
+                    named.setdefault((source, target), step)
+                    continue
+                gone = [tie for tie in ((source, target), (target, source)) if tie in named] or [effect]
+                dropped += [DroppedTie(*tie, named.pop(tie, None), step) for tie in gone]
+        kept = list(takewhile(lambda entry: entry[0] >= start, reversed(self._kept)))
+        outcome = Outcome(list(named), [value for _, value in sorted(reversed(kept), key=_first)])
+        outcome.counts = dict(sorted(self._counts.items()))
+        outcome.tie_steps, outcome.dropped_ties = list(named.values()), dropped
+        return outcome

@@ -172,7 +172,8 @@ class Scheduler:
             live.busy += len(turns)
             for turn in turns:
                 heappush(self._ready, (-turn.height, next(self._arrival), turn, live))
-        if state.wants_input and not live.listening and self.error is None:
+        # One input is answered in full before the next is read.
+        if state.wants_input and not (live.listening or live.busy or self.error):
             live.listening = True
             self._listeners.add(self._spawn(self._listen(live)))
 

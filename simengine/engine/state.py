@@ -1,7 +1,7 @@
 """One run in progress: which turns are ready, and what each of them sees."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from typing import Any
 
 from simengine.engine.effects import Effect, Failure, Outcome
@@ -18,21 +18,27 @@ class RunState:
     Chains and rounds keep the mask empty, so their cost per turn does not grow with the plan.
     """
 
-    def __init__(self, world: World, plan: Plan, on_step: Callable[[Step, View], None] | None = None):
+    def __init__(self, world: World, plan: Plan) -> None:
         self.world = world
         self.ready: list[Turn] = []
         self.wants_input = False
         self.turns_planned = 0
+        self.kinds: set[tuple[str, bool, bool]] = set()
+        """Of the turns planned so far. See `Turn.variety`."""
         self.depth = 0
         """The longest chain of turns planned so far."""
         self._history = History(world)
         self._plan: Generator[Step | Receive, Any, None] | None = _as_generator(plan)
-        self._on_step = on_step
+
         self._steps = self._unsettled = self._turns_taken = self._paused_level = 0
         self._names: set[str] = set()
         self._failures: list[tuple[int, Failure]] = []
         self._unblocked: deque[Step] = deque()
         self.receive(None)
+
+    @property
+    def planned(self) -> bool:
+        return self._plan is None
 
     @property
     def finished(self) -> bool:
@@ -48,7 +54,7 @@ class RunState:
 
     def receive(self, data: Any) -> None:
         """Answer the plan's `Receive`."""
-        self.wants_input = False
+        self.wants_input, self._last_input = False, self._steps
         self._grow(data)
         self._advance()
 
@@ -69,6 +75,10 @@ class RunState:
         outcome.turns = self._turns_taken
         outcome.failures = [failure for _, failure in sorted(self._failures)]
         return outcome
+
+    def since_input(self) -> Outcome:
+        """The effects of the steps after the latest `Receive`."""
+        return self._history.outcome(self._last_input)
 
     def _grow(self, answer: Any) -> None:
         """Take steps from the plan until it ends or has to wait."""
@@ -111,6 +121,7 @@ class RunState:
             step.height = 1
             self.turns_planned += 1
             step.level += 1
+            self.kinds.add(step.variety)
             self.depth = max(self.depth, step.level)
         elif type(step) is Pause:
             self._paused_level = step.level
@@ -137,8 +148,7 @@ class RunState:
                 continue
             view = self.view(step)
             self._finish(step, step.effects)
-            if self._on_step:
-                self._on_step(step, view)
+
             if type(step) is Pause:
                 self._grow(view)
 

@@ -55,6 +55,11 @@ class Turn(Step):
         self.name = ""
 
     @property
+    def variety(self) -> tuple[str, bool, bool]:
+        """Its kind, whether it is the narrator's, and whether it comes after another turn."""
+        return self.kind, self.node is None, self.level > 1
+
+    @property
     def agent(self) -> int:
         """The node, for a turn that has one."""
         if self.node is None:

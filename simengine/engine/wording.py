@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from sys import intern
 
-from simengine.engine.world import Value, World
+from simengine.engine.world import Attribute, World
 from simengine.settings import Settings
 from simengine.text import one_line
 
@@ -35,7 +35,7 @@ class Wording(Settings):
         rows = zip(*columns, strict=True)
         return [intern(self.separator.join(filter(None, row)) or self.unknown) for row in rows]
 
-    def _phrase(self, name: str, value: Value) -> str:
+    def _phrase(self, name: str, value: Attribute) -> str:
         if value is None or value != value:
             return ""
         text = one_line(str(int(value) if isinstance(value, float) and value.is_integer() else value))

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Tie = tuple[int, int]
-Value = str | int | float | None
+Attribute = str | int | float | None
 
 
 @dataclass(frozen=True, eq=False)
 class World:
     name: str
     nodes: Sequence[str]
-    attributes: dict[str, list[Value]] = field(default_factory=dict)
+    attributes: dict[str, list[Attribute]] = field(default_factory=dict)
     """One column per attribute, most important first. None is unknown."""
     ties: Sequence[Tie] = ()
     """Ties that agents may know of from the start."""
@@ -32,7 +32,7 @@ class World:
 class Truth:
     ties: Sequence[Tie] | None = None
     """None where the real network is not known."""
-    attributes: dict[str, list[Value]] = field(default_factory=dict)
+    attributes: dict[str, list[Attribute]] = field(default_factory=dict)
     """Columns that only scorers see, such as `household`."""
     series: list[list[float | None]] | None = None
     """Readings by step, then by node."""

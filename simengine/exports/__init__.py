@@ -16,15 +16,14 @@ from simengine.exports.readme import PRIVATE, readme
 from simengine.exports.subset import choose_runs, write_subset
 from simengine.log.database import Database
 from simengine.log.reader import Reader
-from simengine.observer import Observer
-from simengine.results.scoring import Scores, score_runs, stored_scores
-from simengine.study.setup import Trust, UntrustedCode
+from simengine.observer import PLAIN, Observer
+from simengine.results.scoring import UNTRUSTED, score_runs
+from simengine.study.setup import Trust
 
 FORMATS = (*TABLE_FORMATS, "graphml", "jsonl", "log")
 SMALLER_LOG = "log.duckdb"
 MOST_JSONL_BYTES = 1 << 30
 """Unless it is asked for by name. Each line repeats a roster that the log stores once."""
-_QUIET = Observer()
 
 
 @dataclass
@@ -47,7 +46,7 @@ def export(
     where: str | None = None,
     public: bool = False,
     trust: Trust = False,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
 ) -> Exported:
     """Write a log into the folder `out`. `runs` (ids, or their starts) and `where` (SQL) choose runs."""
     log, some = Path(log), runs is not None or where is not None
@@ -58,13 +57,15 @@ def export(
         reader = whole = Reader(stack.enter_context(Database(log)))
         chosen = choose_runs(whole, None if runs is None else _listed(runs), where)
         draft = stack.enter_context(replacing(folder, log, private=not public))
-        scores = _scores(whole, trust, observer, notes)
+        scored = score_runs(whole, whole.runs(), observer, trust=trust, partial=True)
+        if scored.untrusted:
+            notes.append(UNTRUSTED)
         if some or "log" in wanted:
             # Tables come from the smaller log too, where a shared call's cost falls on a chosen run.
             place = draft.path if "log" in wanted else Path(stack.enter_context(TemporaryDirectory()))
-            notes += write_subset(whole, chosen, scores, place / SMALLER_LOG)
+            notes += write_subset(whole, chosen, scored, place / SMALLER_LOG)
             reader = Reader(stack.enter_context(Database(place / SMALLER_LOG)))
-        contents = Contents(reader, scores, Screen(whole) if public else None)
+        contents = Contents(reader, scored.scores, Screen(whole) if public else None, trust)
         if table_formats := [name for name in wanted if name in TABLE_FORMATS]:
             tables = contents.tables() | ({} if public else people.tables(reader))
             write_tables(draft.path, tables, table_formats, observer)
@@ -104,13 +105,3 @@ def _formats(given: str | Sequence[str] | None, public: bool, some: bool) -> lis
             )
     usual = TABLE_FORMATS if public else [name for name in FORMATS if some or name != "log"]
     return list(dict.fromkeys(names or usual))
-
-
-def _scores(reader: Reader, trust: Trust, observer: Observer, notes: list[str]) -> Scores:
-    """As `simengine score` would give them."""
-    runs = reader.runs()
-    try:
-        return score_runs(reader, runs, observer, trust=trust)[0]
-    except UntrustedCode:
-        notes.append("Some runs have no scores: their scenario is a plug-in, which runs only with --trust.")
-        return stored_scores(reader)[0]

@@ -1,6 +1,7 @@
 """The part of an export that is about runs and not about people. With a screen, it is fit to be public."""
 
 import re
+from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 import pyarrow as pa
 
 import simengine
+from simengine.digests import to_json
 from simengine.exports.formats import table_of
 from simengine.exports.privacy import WITHHELD, Screen
 from simengine.log.reader import Reader
-from simengine.log.records import Condition, Run, RunResult, to_json
+from simengine.log.records import Condition, Run, RunResult
+from simengine.results.declarations import Declarations, declared_by, read_declarations
 from simengine.results.scoring import Scores
 from simengine.results.summary import summarise
+from simengine.scenarios.declaration import Declaration
 from simengine.scoring.score import Score
 from simengine.study.plugins import find_scenario
+from simengine.study.setup import Trust, restore_setup
 from simengine.study.spec import flatten
 
 _USAGE = """
@@ -32,14 +37,15 @@ _PUBLIC_MODEL_KEYS = ("name", "kind", "toy", "temperature", "top_p", "max_tokens
 
 
 class Contents:
-    def __init__(self, reader: Reader, scores: Scores, screen: Screen | None) -> None:
-        self.reader, self.screen = reader, screen
+    def __init__(self, reader: Reader, scores: Scores, screen: Screen | None, trust: Trust) -> None:
+        self.reader, self.screen, self.trust = reader, screen, trust
         self.runs = reader.runs()
         self.conditions = {run.condition.digest: run.condition for run in self.runs}
         self.worlds = reader.worlds(list(dict.fromkeys(run.world_key for run in self.runs)))
         run_results = reader.run_results()
-        self._run_results = {run.run_id: run_results.get(run.run_id, RunResult()) for run in self.runs}
+        self.results = {run.run_id: run_results.get(run.run_id, RunResult()) for run in self.runs}
         self._all_scores = scores
+        self._declared = read_declarations(reader, self.runs, trust)
 
     def tables(self) -> dict[str, pa.Table]:
         return {
@@ -65,7 +71,9 @@ class Contents:
         withheld = self.screen.withheld.copy()
         withheld["settings"] = to_json(list(self.described.values())).count(to_json(WITHHELD))
         listed = ", ".join(f"{kind} ({count:,})" for kind, count in withheld.items() if count)
-        return [f"Withheld, because they name a node or quote a value in the data: {listed}."] * bool(listed)
+        return (
+            [f"Withheld, because they name a node or quote a value in the data: {listed}."] if listed else []
+        )
 
     @cached_property
     def described(self) -> dict[str, dict[str, Any]]:
@@ -76,6 +84,24 @@ class Contents:
     def scores(self) -> Scores:
         scored = [run for run in self.runs if run.run_id in self._all_scores]
         return {run.run_id: self._screened(run, self._all_scores[run.run_id]) for run in scored}
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        if not self.screen:
+            return self._declared
+        return {
+            name: self.screen.declaration(one, self._inherited[name]) for name, one in self._declared.items()
+        }
+
+    @cached_property
+    def _inherited(self) -> Declarations:
+        """What each condition's built-in scenario declares, which is public already."""
+        return {
+            name: declared_by(restore_setup(self.reader, self.conditions[name], False, one.extends))
+            if one.extends
+            else Declaration()
+            for name, one in self._declared.items()
+        }
 
     @cached_property
     def world_names(self) -> dict[str, str]:
@@ -121,10 +147,8 @@ class Contents:
     def _settings(self, params: dict[str, Any], condition: Condition | None) -> dict[str, Any]:
         if not self.screen:
             return params
-        built_in = condition and not condition.scenario["source"]
-        return self.screen.settings(
-            params, _own_words(condition.scenario["name"]) if condition and built_in else ()
-        )
+        extends = condition and self._declared[condition.digest].extends
+        return self.screen.settings(params, _own_words(extends) if extends else ())
 
     def _data(self, settings: dict[str, Any]) -> dict[str, Any]:
         if not self.screen:
@@ -144,7 +168,7 @@ class Contents:
         return {one.scenario["name"]: one for one in self.conditions.values()}
 
     def _run(self, run: Run) -> dict[str, Any]:
-        condition, run_result = self.described[run.condition.digest], self._run_results[run.run_id]
+        condition, run_result = self.described[run.condition.digest], self.results[run.run_id]
         return {
             "run_id": run.run_id,
             "condition_id": run.condition.id,
@@ -178,21 +202,31 @@ class Contents:
     def _screened(self, run: Run, scores: list[Score]) -> list[Score]:
         if not self.screen:
             return scores
-        allows = self.screen.allows_label
+        allows = self._allows[run.condition.digest]
         kept = [one for one in scores if allows(one.subset)]
         # A built-in scenario puts values from the data nowhere but in a subset.
-        if run.condition.scenario["source"]:
+        if not self._declared[run.condition.digest].built_in():
             kept = [one for one in kept if allows(one.metric) and allows(one.predictor)]
         self.screen.withheld["scores"] += len(scores) - len(kept)
         return kept
 
+    @cached_property
+    def _allows(self) -> dict[str, Callable[[str], bool]]:
+        """By condition digest: whether a score's or a counter's name may be public."""
+        assert self.screen
+        return {name: self.screen.labels(one) for name, one in self._inherited.items()}
+
+    def counts(self, run: Run) -> dict[str, int]:
+        counts = self.results[run.run_id].counts
+        if not self.screen or self._declared[run.condition.digest].built_in():
+            return counts
+        return {name: count for name, count in counts.items() if self._allows[run.condition.digest](name)}
+
     def _counts(self, run: Run) -> list[dict[str, Any]]:
-        counts = self._run_results[run.run_id].counts
-        kept = list(counts)
-        if self.screen and run.condition.scenario["source"]:
-            kept = list(filter(self.screen.allows_label, counts))
-            self.screen.withheld["counters"] += len(counts) - len(kept)
-        return [{"run_id": run.run_id, "counter": name, "count": counts[name]} for name in kept]
+        kept = self.counts(run)
+        if self.screen:
+            self.screen.withheld["counters"] += len(self.results[run.run_id].counts) - len(kept)
+        return [{"run_id": run.run_id, "counter": name, "count": count} for name, count in kept.items()]
 
     def _score_table(self) -> pa.Table:
         columns: dict[str, list[Any]] = {
@@ -206,17 +240,16 @@ class Contents:
     def _summary(self) -> pa.Table:
         return table_of(
             [
-                {"condition_id": condition["condition_id"]} | {key: row.get(key) for key in _SUMMARY}
-                for condition in summarise(self.runs, self._run_results, self.scores)
-                for row in condition["scores"]
+                {"condition_id": one.condition.id} | {key: row[key] for key in _SUMMARY}
+                for one in summarise(self.runs, self.results, self.scores, self._declared)
+                for row in one.score_rows()
             ]
         )
 
 
 @cache
 def _own_words(scenario: str) -> set[str]:
-    """The choices and defaults of a built-in scenario's params, such as "local"."""
-    if not scenario.isidentifier():
-        return set()
+    """The choices and defaults of a built-in scenario's params."""
+
     schema = find_scenario(scenario, Path()).value.Params.model_json_schema()
     return set(re.findall(r'"([^"]*)"', to_json(schema)))

@@ -13,7 +13,7 @@ import orjson
 import pyarrow as pa
 from pyarrow import compute, parquet
 
-from simengine.log.records import to_json
+from simengine.digests import to_json
 from simengine.observer import Observer
 from simengine.spreadsheet import unique_names, write_csv
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
+from simengine.digests import to_json
 from simengine.engine.world import Tie, Truth, World
 from simengine.exports.formats import column_of
 from simengine.exports.people import attributes
 from simengine.log.reader import Reader
-from simengine.log.records import Run, to_json
+from simengine.log.records import Run
 from simengine.observer import Observer
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

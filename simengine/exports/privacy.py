@@ -7,17 +7,21 @@ params, wordings) is written by code or by the researcher, but could still quote
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import is_dataclass, replace
 from itertools import accumulate
 from typing import Any
 
+from simengine.document.blocks import Caution, Network
 from simengine.log.reader import Reader
+from simengine.scenarios.declaration import Declaration
 
 WITHHELD = "[withheld]"
+_WITHHELD_CAUTION = "The scenario has a caution that quotes the data. Read it in the full report."
 _WORDS = re.compile(r"[^\W_]+")
 _FOUND_INSIDE_WORDS = 6
 _SHORTEST_TELLING_NUMBER = 5
-_OWN_LABELS = re.compile(r"all|missing|filtered|answered|grouped|model|random|real|(step:|tenth_)\d+")
+_OWN_LABELS = re.compile(r"all|answered|model|step:\d+")
 
 
 class Screen:
@@ -53,8 +57,47 @@ class Screen:
                     return True
         return False
 
-    def allows_label(self, label: str) -> bool:
-        """For the name of a score, a subset or a counter."""
+    def labels(self, inherited: Declaration) -> Callable[[str], bool]:
+        """Says whether the name of a score, a subset or a counter may be public."""
+        own = {
+            *inherited.subset_labels,
+            *(one.name for one in inherited.metrics),
+            *(one.name for one in inherited.predictors),
+        }
+        return lambda label: label in own or self._allows_label(label)
+
+    def declaration(self, declared: Declaration, inherited: Declaration) -> Declaration:
+        """Less whatever quotes the data, unless a built-in scenario says the same."""
+        known = set(_strings(inherited))
+
+        def allowed(part: Any) -> bool:
+            return self.allows_text(part, known)
+
+        return replace(
+            declared,
+            metrics=[one if allowed(one) else replace(one, label="", meaning="") for one in declared.metrics],
+            predictors=[one if allowed(one) else replace(one, label="") for one in declared.predictors],
+            subset_labels={name: one for name, one in declared.subset_labels.items() if allowed(one)},
+            cautions=[
+                one if allowed(one) else Caution("withheld", _WITHHELD_CAUTION) for one in declared.cautions
+            ],
+            sections=[
+                replace(
+                    one,
+                    blocks=[
+                        block for block in one.blocks if allowed(block) and not isinstance(block, Network)
+                    ],
+                )
+                for one in declared.sections
+                if allowed(one.title)
+            ],
+        )
+
+    def allows_text(self, part: Any, known: Collection[str] = ()) -> bool:
+        """For a block, or anything else that is made of text and numbers."""
+        return not any(text not in known and self.quotes_data(text, prose=True) for text in _strings(part))
+
+    def _allows_label(self, label: str) -> bool:
         if label not in self._verdicts:
             own = label in self._columns or bool(_OWN_LABELS.fullmatch(label))
             # A group may be one person, whatever its label.
@@ -87,6 +130,16 @@ def _texts(column: list[Any]) -> Iterator[str]:
             text = str(value).removesuffix(".0")
             if len(text.replace(".", "").strip("-0")) >= _SHORTEST_TELLING_NUMBER:
                 yield text
+
+
+def _strings(part: Any) -> Iterator[str]:
+    if is_dataclass(part):
+        part = [value for name, value in vars(part).items() if name != "type"]
+    if isinstance(part, list | tuple | dict):
+        for one in [*part, *part.values()] if isinstance(part, dict) else part:
+            yield from _strings(one)
+    else:
+        yield from _texts([part])
 
 
 def _words(text: str) -> list[str]:

@@ -46,4 +46,4 @@ def readme(folder: Path, public: bool, notes: Sequence[str]) -> str:
     lines += ["| `SHA256SUMS` | checksums, for `sha256sum -c SHA256SUMS` |"]
     if notes:
         lines += ["", "## Notes", "", *(f"- {note}" for note in notes)]
-    return "\n".join([*lines, _ABOUT_CSV * ("runs.csv" in names)])
+    return "\n".join([*lines, _ABOUT_CSV if "runs.csv" in names else ""])

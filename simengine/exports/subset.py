@@ -6,14 +6,19 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from simengine.digests import to_json
 from simengine.errors import LogError
 from simengine.log.database import Database
+from simengine.log.migrations import COPIED
 from simengine.log.queries import select
 from simengine.log.reader import Reader
-from simengine.log.records import Run, to_json
-from simengine.observer import Observer
-from simengine.results.scoring import Scores, score_runs, store_scores
+from simengine.log.records import Run
+from simengine.results.scoring import Scored, store_scores
 
+_FEWER_WORLDS = (
+    "Scores are those of the whole log. A baseline that is fitted on other worlds would differ "
+    "if it were worked out again from the chosen runs alone."
+)
 _CALLS_AT_ONCE = 16_384
 _AMONG = "IN (SELECT unnest(from_json($1, '[\"VARCHAR\"]')))"
 
@@ -56,7 +61,7 @@ def choose_runs(reader: Reader, starts: Sequence[str] | None, where: str | None)
     return runs
 
 
-def write_subset(reader: Reader, runs: Sequence[Run], scores: Scores, path: Path) -> list[str]:
+def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path) -> list[str]:
     """Returns what the user should know about it."""
     source, ids = reader.database, [run.run_id for run in runs]
     worlds = {run.world_key for run in runs}
@@ -64,19 +69,22 @@ def write_subset(reader: Reader, runs: Sequence[Run], scores: Scores, path: Path
     documents = {name for one in conditions for name in (one.digest, one.wording, one.fitted)}
     documents |= {one.scenario["source"] for one in conditions if one.scenario["source"]}
     fewer = {run.world_key for run in reader.runs()} != worlds
-    notes = [
-        "Scores are those of the whole log. A baseline that is fitted on other worlds would differ "
-        "if it were worked out again from the chosen runs alone."
-    ] * fewer
+    notes = [_FEWER_WORLDS] if fewer else []
     with Database(path, write=True, create=True) as target:
-        rows = {table: _pick(source, table, "run_id", ids) for table in ("runs", "outcomes", "inputs")}
+        rows = {
+            table: _pick(source, table, "run_id", ids) for table in ("runs", "outcomes", "inputs", "scores")
+        }
+        rows["declarations"] = _pick(source, "declarations", "condition_digest", list(documents))
         rows["worlds"] = _pick(source, "worlds", "world_key", list(worlds))
         rows["documents"] = _pick(source, "documents", "digest", list(documents))
         # A reader's notes can name people in the worlds that are left out.
         columns = f"* REPLACE ('{to_json(notes)}' AS notes)" if fewer else "*"
         target.write(rows | {"studies": source.table(f"SELECT {columns} FROM store.studies")})
         _copy_calls(source, target, ids)
-        _copy_scores(target, {run_id: scores[run_id] for run_id in ids if run_id in scores})
+        chosen = set(ids)
+        store_scores(target, [row for row in scored.fresh if row.run_id in chosen])
+        if len(runs) < len(reader.runs()):
+            target.rows("UPDATE store.scores SET basis = ?", COPIED)
     return notes
 
 
@@ -95,17 +103,18 @@ def _copy_calls(source: Database, target: Database, ids: list[str]) -> None:
             to_json(list(map(str, call_ids))),
         )
         attempts = attempts.set_column(attempts.column_names.index("run_id"), "run_id", some["owner"])
-        new = {*attempts["part_id"].to_pylist(), *attempts["sent_id"].drop_null().to_pylist()} - parts
+        more = {
+            name: _pick(source, name, "call_id::VARCHAR", list(map(str, call_ids)))
+            for name in ("histories", "probabilities")
+        }
+        earlier = [part for listed in more["histories"]["part_ids"].to_pylist() for part in listed]
+        new = {
+            *earlier,
+            *attempts["part_id"].to_pylist(),
+            *attempts["sent_id"].drop_null().to_pylist(),
+        } - parts
         parts |= new
         target.write(
-            {"attempts": attempts, "parts": _pick(source, "parts", "part_id::VARCHAR", list(map(str, new)))}
+            more
+            | {"attempts": attempts, "parts": _pick(source, "parts", "part_id::VARCHAR", list(map(str, new)))}
         )
-
-
-def _copy_scores(target: Database, scores: Scores) -> None:
-    """Under the basis that the smaller log asks for, so that `score` keeps the published numbers."""
-    reader = Reader(target)
-    # A plug-in's stored scores stand in any case, until the user lets its code run.
-    built_in = [run for run in reader.runs() if not run.condition.scenario["source"]]
-    bases = {run_id: basis for run_id, basis, _ in score_runs(reader, built_in, Observer())[1]}
-    store_scores(target, [(run_id, bases.get(run_id, ""), listed) for run_id, listed in scores.items()])

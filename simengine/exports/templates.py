@@ -1,34 +1,28 @@
 """Persona wordings, plug-in code, and each condition's prompts as they read with stand-ins for the people."""
 
-from collections.abc import Iterator
+from collections import Counter
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
-from random import Random
 from typing import Any
 
 import orjson
 
-from simengine.engine.state import RunState
-from simengine.engine.steps import Turn
+from simengine.digests import to_json
 from simengine.engine.wording import Phrase, Wording
 from simengine.engine.world import Dataset, Truth, World
-from simengine.errors import InvalidReply
 from simengine.exports.contents import Contents
 from simengine.exports.formats import write_json
 from simengine.exports.graphml import file_name
 from simengine.exports.privacy import WITHHELD, Screen
-from simengine.log.records import Run, to_json
-from simengine.models.example import example
-from simengine.models.prompt import Prompt
-from simengine.models.schema import reply_schema
+from simengine.log.records import Run
+from simengine.runs.dry import DryRun
 from simengine.settings import parse_settings
-from simengine.study.setup import restore_setup
+from simengine.study.setup import Setup, UntrustedCode, restore_setup
 from simengine.study.wording import load_wording
 from simengine.text import plural
 
 _STAND_INS = 12
-_MOST_TURNS = 80
+_NO_SAY_IN_PROMPTS = ("score", "baselines", "score_answered", "tables", "report_run", "failed_share")
 _STEPS = 3
 
 
@@ -38,7 +32,9 @@ def write_templates(folder: Path, contents: Contents) -> list[str]:
     reader, screen, notes = contents.reader, contents.screen, []
     wordings = {one.wording: Wording(**reader.document(one.wording)) for one in contents.conditions.values()}
     for name, wording in wordings.items():
-        wordings[name] = wording = _screened(wording, screen) if screen else wording
+        if screen:
+            wording, withheld = _screened(wording, screen)
+            screen.withheld["phrases"] += withheld
         write_json(folder / f"wording-{file_name(name)}.json", wording.model_dump(exclude_none=True))
     for name in dict.fromkeys(filter(None, (one.scenario["source"] for one in contents.conditions.values()))):
         source = reader.document(name)
@@ -49,77 +45,60 @@ def write_templates(folder: Path, contents: Contents) -> list[str]:
             )
         else:
             (folder / f"plugin-{file_name(name)}.py.txt").write_bytes(source["text"].encode())
-    unworded = 0
-    for run in {run.condition.digest: run for run in contents.runs}.values():
-        if not run.condition.scenario["source"]:
-            try:
-                prompts = prompt_templates(contents, run, wordings[run.condition.wording])
-            except Exception:  # Stand-ins need not suit every param, and the rest of the export stands.
-                unworded += 1
-            else:
-                path = folder / f"prompts-{file_name(run.condition.id)}.txt"
-                path.write_text(prompts, encoding="utf-8")
-    if unworded:
-        notes.append(
-            f"No prompt template for {plural(unworded, 'condition')}: the prompts need the real data, "
-            "or come from another version of simengine."
-        )
-    return notes
+    prompts, left_out = prompt_templates(contents)
+    for name, text in prompts.items():
+        (folder / f"prompts-{file_name(contents.conditions[name].id)}.txt").write_text(text, encoding="utf-8")
+    return notes + left_out
 
 
-def prompt_templates(contents: Contents, run: Run, wording: Wording) -> str:
-    """Plays the start of a run on a made-up world, so nothing of a real person can be in it."""
-    condition = run.condition
-    setup = restore_setup(contents.reader, condition, trust=False)
-    shown = contents.described[condition.digest]["params"]
-    shaping = {key: one for key, one in condition.params.items() if key not in setup.scenario.scoring_params}
-    if (
-        any(shown[key] != one for key, one in shaping.items())
-        or setup.scenario.version != condition.scenario["version"]
-    ):
-        raise ValueError("these prompts cannot be shown")
-    setup = setup._replace(params=parse_settings(setup.scenario.Params, shaping, "params"))
-    world, truth = _stand_in(*contents.worlds[run.world_key], contents.screen)
-    dataset = Dataset([world], {world.name: truth}, synthetic=True)
-    fitted = orjson.loads(to_json(setup.scenario.prepare(setup.params, dataset, condition.seed)))
-    scenario = setup._replace(wording=wording, fitted=fitted).scenario_for(
-        run._replace(world=""), world, truth
-    )
-    state, sections = RunState(scenario.world, scenario.plan()), {}
-    for turn in islice(_turns(state), _MOST_TURNS):
-        view = state.view(turn)
-        if (ask := scenario.ask(turn, view)) is None:
-            state.skip(turn)
-            continue
-        schema = reply_schema(ask.reply)
-        # The last turn of each kind, which shows most of what earlier turns leave to be seen.
-        sections[turn.kind] = "\n".join(
-            [
-                f"===== turn {turn.name} =====",
-                *(f"--- {one['role']} ---\n{one['content']}" for one in orjson.loads(Prompt.of(ask).json())),
-                f"--- reply schema ---\n{to_json(schema.json)}\n",
-            ]
-        )
-        reply = schema.validate(to_json(example(schema.json, Random(turn.index))))
+def prompt_templates(contents: Contents) -> tuple[dict[str, str], list[str]]:
+    """By condition digest, and what was left out."""
+    found, problems = {}, Counter[str]()
+    for name, run in {run.condition.digest: run for run in contents.runs}.items():
         try:
-            effects = list(scenario.apply(turn, view, reply))
-        except InvalidReply:
-            effects = list(scenario.fallback(turn, view))
-        state.settle(turn, effects)
-    if not sections:
-        raise ValueError("the stand-ins are asked nothing")
-    text = "\n".join(sections.values())
-    if any(value == f"<{key}>" and value not in text for key, value in world.info.items()):
-        raise ValueError("a withheld fact may have chosen another prompt")
+            found[name] = _template(contents, run)
+        except UntrustedCode:
+            problems["their scenario is a plug-in, which runs only with --trust"] += 1
+        except Exception:  # Stand-ins need not suit every param, and the rest of the export stands.
+            problems[
+                "the prompts need the real data or quote it, or come from another version of simengine"
+            ] += 1
+    return found, [
+        f"No prompt template for {plural(count, 'condition')}: {why}." for why, count in problems.items()
+    ]
+
+
+def _template(contents: Contents, run: Run) -> str:
+    """A dry run on a made-up world, so nothing of a real person can be in it."""
+    condition, screen = run.condition, contents.screen
+    built_in = contents.declarations[condition.digest].built_in(but_for=_NO_SAY_IN_PROMPTS)
+    setup = restore_setup(contents.reader, condition, contents.trust, built_in)
+    shown, params = contents.described[condition.digest]["params"], setup.params.model_dump(mode="json")
+    shaping = {key: one for key, one in params.items() if key not in setup.scenario.scoring_params}
+    withheld = any(shown.get(key, one) != one for key, one in shaping.items())
+    if withheld or setup.scenario.version != condition.scenario["version"]:
+        raise ValueError("these prompts cannot be shown")
+    params = parse_settings(setup.scenario.Params, shaping, "params")
+    world, truth = _stand_in(*contents.worlds[run.world_key], screen)
+    fitted = setup.scenario.prepare(
+        params, Dataset([world], {world.name: truth}, synthetic=True), condition.seed
+    )
+    wording = _screened(setup.wording, screen)[0] if screen else setup.wording
+    setup, run = Setup(setup.scenario, params, wording, orjson.loads(to_json(fitted))), run._replace(world="")
+    lines = []
+    for turn, request, _ in DryRun(run, setup.scenario_for(run, world, truth)).examples():
+        lines.append(f"===== turn {turn.name} =====")
+        lines += [f"--- {one['role']} ---\n{one['content']}" for one in request.messages]
+        lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")
+    text = "\n".join(lines)
+    if not text or any(value == f"<{key}>" and value not in text for key, value in world.info.items()):
+        raise ValueError("nothing is asked, or a withheld fact may have chosen another prompt")
+    if screen and not built_in and not screen.allows_text(text):
+        raise ValueError("a plug-in's code can hold data")
     return (
         f"Params: {to_json(shown)}\nThe world is made up, with {_STAND_INS} nodes: "
         f"<name> and all numbers stand in for the data.\n\n{text}"
     )
-
-
-def _turns(state: RunState) -> Iterator[Turn]:
-    while state.ready:
-        yield state.ready.pop(0)
 
 
 def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World, Truth]:
@@ -150,14 +129,16 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
     )
 
 
-def _screened(wording: Wording, screen: Screen) -> Wording:
-    """What simengine ships is public already. A user's own phrases may quote rare values."""
+def _screened(wording: Wording, screen: Screen) -> tuple[Wording, int]:
+    """What simengine ships is public already. A user's own phrases may quote rare values: those are counted."""
+    withheld = 0
     default = load_wording(None)
 
     def cleaned(text: str, usual: str | None) -> str:
+        nonlocal withheld
         if text == usual or not screen.quotes_data(text, prose=True):
             return text
-        screen.withheld["phrases"] += 1
+        withheld += 1
         return WITHHELD
 
     phrases = {}
@@ -168,8 +149,8 @@ def _screened(wording: Wording, screen: Screen) -> Wording:
             for value, words in phrase.values.items()
             if value in usual.values or not screen.quotes_data(value)
         }
-        screen.withheld["phrases"] += len(phrase.values) - len(values)
+        withheld += len(phrase.values) - len(values)
         template = phrase.template and cleaned(phrase.template, usual.template)
         phrases[name] = Phrase(template=template, values=values)
     unknown = cleaned(wording.unknown, default.unknown)
-    return Wording(unknown=unknown, separator=wording.separator, attributes=phrases)
+    return Wording(unknown=unknown, separator=wording.separator, attributes=phrases), withheld

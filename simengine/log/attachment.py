@@ -13,6 +13,7 @@ import duckdb
 from simengine.errors import LogError
 from simengine.log.files import Connection, Locked, open_to_read, open_to_write
 from simengine.log.heartbeat import Heartbeat, HeartbeatWriter, read_heartbeat
+from simengine.log.migrations import FORMAT, format_of
 from simengine.log.snapshot import Snapshot, wal_path
 
 CHECKPOINT_BYTES = 16 << 20
@@ -30,6 +31,7 @@ class Attachment:
     ):
         self.connection = connection
         self.users = 0
+        self.is_copy = copy is not None
         self._heartbeat, self._copy = heartbeat, copy
 
     def heartbeat(self) -> Heartbeat | None:
@@ -96,7 +98,12 @@ def attach_to_read(path: Path) -> Attachment:
     started = seen = time.monotonic()
     while True:
         try:
-            return Attachment(open_to_read(path))
+            connection = open_to_read(path)
+            if format_of(connection) == FORMAT:
+                return Attachment(connection)
+            with connection:  # Its lock keeps writers out while the file is copied.
+                if attachment := _through_snapshot(path, None):
+                    return attachment
         except Locked as locked:
             if heartbeat := _holder(path, locked):
                 if attachment := _through_snapshot(path, heartbeat):
@@ -136,17 +143,28 @@ def _is_simengine(pid: int | None) -> bool:
     return any(os.path.basename(word) == b"simengine" for word in words[:3])
 
 
-def _through_snapshot(path: Path, heartbeat: Heartbeat) -> Attachment | None:
+def _through_snapshot(path: Path, heartbeat: Heartbeat | None) -> Attachment | None:
+    """With no heartbeat, nobody is writing the log, and it is copied because its format is an earlier one."""
     copy = attachment = None
     try:
         copy = Snapshot()
-        if copy.take(path.resolve(), heartbeat):
-            attachment = Attachment(open_to_read(path, copy.path, **_modest_share()), heartbeat, copy)
-            copy.unlink()
+        if heartbeat is None:
+            copy.copy(path.resolve())
+        elif not copy.take(path.resolve(), heartbeat):
+            return None
+        share = _modest_share() if heartbeat else {}
+        connection = open_to_read(path, copy.path, **share)
+        if format_of(connection) < FORMAT:
+            connection.close()
+            open_to_write(copy.path).close()
+            connection = open_to_read(path, copy.path, **share)
+        attachment = Attachment(connection, heartbeat, copy)
+        copy.unlink()
     except OSError as error:
+        why = f"is being written by {heartbeat.writer()}" if heartbeat else "has an earlier format"
         raise LogError(
-            f"{path} is being written by {heartbeat.writer()}, and cannot be copied for reading: "
-            f"{error.strerror}. Set TMPDIR to a folder with room for it, or wait for the run to end."
+            f"{path} {why}, and cannot be copied for reading: {error.strerror}. Set TMPDIR to a folder "
+            "with room for it, or run the study to its end first."
         ) from None
     finally:
         if copy and not attachment:

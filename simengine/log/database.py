@@ -47,6 +47,8 @@ class Database:
             self._file = identify(self.path)
             self._shared = self._attach_to_write(create) if write else self._attach_to_read()
             self._shared.users += 1
+        self.is_copy = self._shared.is_copy
+        """The log is being written, or has an earlier format. Either way a reader leaves it alone."""
         self._cursor = self._shared.connection.cursor()
         self._cursor.execute("USE log; SET enable_progress_bar = false")
         if not write and isinstance(self._shared, WriterAttachment):
@@ -103,17 +105,18 @@ class Database:
         return self.table(sql, *values).to_pylist()
 
     def write(
-        self, rows: "Mapping[str, Rows | pa.Table]", forget: Mapping[str, Sequence[str]] | None = None
+        self, rows: "Mapping[str, Rows | pa.Table]", forget: Mapping[str, Sequence[Any]] | None = None
     ) -> None:
-        """In one transaction: delete the rows of the runs in `forget`, then append `rows`. Both by table."""
+        """By table, in one transaction: delete the rows whose first column is in `forget`, and add `rows`."""
         batches = {table: self._batch(table, new) for table, new in rows.items() if len(new)}
-        stale = {table: run_ids for table, run_ids in (forget or {}).items() if run_ids}
+        stale = {table: keys for table, keys in (forget or {}).items() if keys}
         with self._explained():
             # A single statement commits by itself, which saves a sixth of a small commit's cost.
             with self._transaction() if len(stale) + len(batches) > 1 else nullcontext():
-                for table, run_ids in stale.items():
-                    query = f"DELETE FROM store.{table} WHERE run_id IN (SELECT unnest(?))"
-                    self._cursor.execute(query, [list(run_ids)]).fetchall()
+                for table, keys in stale.items():
+                    first = self._schema(table).names[0]
+                    query = f"DELETE FROM store.{table} WHERE {first} IN (SELECT unnest(?))"
+                    self._cursor.execute(query, [list(keys)]).fetchall()
                 for table, batch in batches.items():
                     self._cursor.from_arrow(batch).insert_into(f"store.{table}")
             if isinstance(self._shared, WriterAttachment):
@@ -141,9 +144,12 @@ class Database:
 
         if isinstance(rows, pa.Table):
             return rows
+        return pa.Table.from_struct_array(pa.array([*map(tuple, rows)], pa.struct(self._schema(table))))
+
+    def _schema(self, table: str) -> "pa.Schema":
         if table not in self._schemas:
             self._schemas[table] = self.table(f"FROM store.{table} LIMIT 0").schema
-        return pa.Table.from_struct_array(pa.array([*map(tuple, rows)], pa.struct(self._schemas[table])))
+        return self._schemas[table]
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

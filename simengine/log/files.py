@@ -9,9 +9,9 @@ from typing import Any
 import duckdb
 
 from simengine.errors import LogError
+from simengine.log.migrations import FORMAT, create_tables, format_of, migrate
 from simengine.log.snapshot import wal_path
 
-FORMAT = 1
 # v1.2.0 is the oldest storage with zstd. Every column takes a block, so small blocks keep small logs small.
 _WRITING = "STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE 16384"
 _CREATING = f"{_WRITING}, BLOCK_SIZE 16384"
@@ -61,6 +61,7 @@ def open_to_read(path: Path, copy: Path | None = None, **config: Any) -> Connect
 
 
 def open_to_write(path: Path) -> Connection:
+    """A log of an earlier format is migrated."""
     # Look before writing, so that a file that is not ours is left as it is.
     open_to_read(path).close()
     home = path.resolve()
@@ -71,9 +72,15 @@ def open_to_write(path: Path) -> Connection:
                 "and name the copy with --log."
             )
     try:
-        return _attach(path, _WRITING, {})
+        connection = _attach(path, _WRITING, {})
     except duckdb.Error as error:
         raise _refusal(path, error) from None
+    try:
+        migrate(connection)
+    except BaseException as error:
+        connection.close()
+        raise trouble(path, error) if isinstance(error, duckdb.Error) else error from None
+    return connection
 
 
 def create_if_missing(path: Path) -> None:
@@ -92,7 +99,7 @@ def create_if_missing(path: Path) -> None:
             draft = Path(folder, "draft.duckdb")
             with _attach(draft, _CREATING, {}) as connection:
                 connection.begin()
-                connection.execute(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+                create_tables(connection)
                 connection.execute(f"INSERT INTO store.format VALUES ('simengine', {FORMAT}); COMMIT")
                 connection.execute("CHECKPOINT log")
             try:
@@ -141,8 +148,7 @@ def _attach(path: Path, options: str, config: dict[str, Any]) -> Connection:
 
 def _check_format(path: Path, connection: Connection) -> None:
     try:
-        found = connection.execute("SELECT version::INTEGER FROM store.format WHERE product = 'simengine'")
-        (version,) = found.fetchall()[0]
+        version = format_of(connection)
     except (duckdb.ProgrammingError, duckdb.DataError, IndexError):
         raise LogError(f"{path} is a DuckDB file, but not a simengine log. Name another file.") from None
     except duckdb.Error as error:

@@ -1,28 +1,16 @@
 """Worlds, conditions, runs and outcomes, as they go into a log and come back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import orjson
 
-from simengine.digests import digest
+from simengine.digests import digest, to_json
 from simengine.engine.effects import Failure, NodeValue, Outcome
 from simengine.engine.world import Truth, World
-
-_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-
-
-def to_json(value: Any) -> str:
-    return orjson.dumps(value, default=_listed, option=_JSON).decode()
-
-
-def _listed(value: Any) -> list[Any]:
-    if isinstance(value, tuple | range):
-        return list(value)
-    raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
 
 
 @dataclass(frozen=True)
@@ -30,7 +18,7 @@ class Condition:
     """All that the runs of one cell of a sweep have in common. JSON-like throughout."""
 
     scenario: dict[str, Any]
-    """`name`, `version`, `headline`, and for a plug-in the digest of its `source`."""
+    """`name`, `version`, and for a plug-in the digest of its `source`."""
     seed: int
     data: dict[str, Any]
     """`settings`, `synthetic`, `citation`."""
@@ -88,23 +76,24 @@ def world_row(world: World, truth: Truth) -> tuple[str, list[str], str, str]:
 
 def read_world(world: str, truth: str) -> tuple[World, Truth]:
     known, real = orjson.loads(world), orjson.loads(truth)
-    for fields in (known, real):
-        if fields["ties"] is not None:
-            fields["ties"] = list(map(tuple, fields["ties"]))
+    for part in (known, real):
+        if part["ties"] is not None:
+            part["ties"] = list(map(tuple, part["ties"]))
     return World(**known), Truth(**real)
 
 
-def run_row(run: Run, position: int) -> tuple[Any, ...]:
+def run_row(run: Run, position: int, edition: int) -> tuple[Any, ...]:
     condition = run.condition
     return (
         *(run.run_id, position, condition.id, condition.digest, run.world, run.world_key, run.replicate),
         *(condition.scenario["name"], condition.model["name"], to_json(condition.params), condition.seed),
-        *(condition.data["synthetic"], condition.uses_truth),
+        *(condition.data["synthetic"], condition.uses_truth, edition),
     )
 
 
 def outcome_digest(outcome: Outcome) -> str:
-    return sha256(to_json(outcome).encode()).hexdigest()[:16]
+    compared = {one.name: getattr(outcome, one.name) for one in fields(outcome) if one.compare}
+    return sha256(to_json(compared).encode()).hexdigest()[:16]
 
 
 def outcome_row(
@@ -122,6 +111,7 @@ def outcome_row(
             len(outcome.failures),
         ),
         *(to_json(outcome.counts), to_json(outcome.failures), sources, targets, values, sorted(call_ids)),
+        *(outcome.tie_steps, list(map(tuple, outcome.dropped_ties))),
     )
 
 

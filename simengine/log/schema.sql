@@ -1,22 +1,29 @@
--- Format 1. Tables live in the schema `store`; users read the views.
-CREATE SCHEMA store;
+-- Format 2. Tables live in the schema `store`; users read the views.
+-- A migration adds its columns and then runs this file, so new columns go last.
+CREATE SCHEMA IF NOT EXISTS store;
 
-CREATE TABLE store.format (product VARCHAR NOT NULL, version INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS store.format (product VARCHAR NOT NULL, version INTEGER NOT NULL);
 
 -- One row each time a study is run.
-CREATE TABLE store.studies (started_at TIMESTAMP, study JSON, versions JSON, notes JSON);
+CREATE TABLE IF NOT EXISTS store.studies (started_at TIMESTAMP, study JSON, versions JSON, notes JSON);
 
 -- JSON by its digest: conditions, wordings, plug-in sources, fitted values.
-CREATE TABLE store.documents (digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd);
+CREATE TABLE IF NOT EXISTS store.documents (digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd);
 
-CREATE TABLE store.worlds (
+-- What a condition's scenario declares: metrics, predictors, sections and cautions.
+CREATE TABLE IF NOT EXISTS store.declarations (condition_digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd);
+
+-- One state of one study's data, numbered from 1 across the log. Runs from format 1 are in edition 0.
+CREATE TABLE IF NOT EXISTS store.editions (edition INTEGER NOT NULL, study VARCHAR, worlds JSON);
+
+CREATE TABLE IF NOT EXISTS store.worlds (
     world_key VARCHAR NOT NULL,
     nodes VARCHAR[],
     world VARCHAR USING COMPRESSION zstd,
     truth VARCHAR USING COMPRESSION zstd
 );
 
-CREATE TABLE store.runs (
+CREATE TABLE IF NOT EXISTS store.runs (
     run_id VARCHAR NOT NULL,
     position INTEGER,
     condition_id VARCHAR,
@@ -29,11 +36,12 @@ CREATE TABLE store.runs (
     params JSON,
     seed BIGINT,
     synthetic BOOLEAN,
-    uses_truth VARCHAR
+    uses_truth VARCHAR,
+    edition INTEGER
 );
 
 -- A run with no row here has not ended. Nodes are positions in store.worlds.nodes, from 0.
-CREATE TABLE store.outcomes (
+CREATE TABLE IF NOT EXISTS store.outcomes (
     run_id VARCHAR NOT NULL,
     status VARCHAR,
     reason VARCHAR,
@@ -45,17 +53,19 @@ CREATE TABLE store.outcomes (
     sources INTEGER[],
     targets INTEGER[],
     node_values STRUCT(step INTEGER, node INTEGER, name VARCHAR, value VARCHAR)[],
-    call_ids BIGINT[]
+    call_ids BIGINT[],
+    tie_steps INTEGER[],
+    dropped_ties STRUCT(source INTEGER, target INTEGER, made INTEGER, dropped INTEGER)[]
 );
 
 -- What a live run received from outside, in order.
-CREATE TABLE store.inputs (run_id VARCHAR NOT NULL, position INTEGER, data JSON);
+CREATE TABLE IF NOT EXISTS store.inputs (run_id VARCHAR NOT NULL, position INTEGER, data JSON);
 
 -- Text that calls share: rosters (as they stand inside a JSON string) and request settings.
-CREATE TABLE store.parts (part_id BIGINT NOT NULL, text VARCHAR USING COMPRESSION zstd);
+CREATE TABLE IF NOT EXISTS store.parts (part_id BIGINT NOT NULL, text VARCHAR USING COMPRESSION zstd);
 
 -- Every try. Its messages are head || part || tail. Only a settled one is a reply that a turn may use.
-CREATE TABLE store.attempts (
+CREATE TABLE IF NOT EXISTS store.attempts (
     call_id BIGINT NOT NULL,
     key BLOB,
     sample BIGINT,
@@ -86,33 +96,48 @@ CREATE TABLE store.attempts (
     received_at TIMESTAMP
 );
 
+-- A call's earlier messages, each a part that is stored once. They stand between its part and its tail.
+CREATE TABLE IF NOT EXISTS store.histories (call_id BIGINT NOT NULL, part_ids BIGINT[]);
+
+-- A call that is answered by a probability for each option. `source` is `tokens` or `stated`.
+CREATE TABLE IF NOT EXISTS store.probabilities (
+    call_id BIGINT NOT NULL, source VARCHAR, options STRUCT(option VARCHAR, probability DOUBLE)[]
+);
+
 -- In USD: the most that can have been spent on this log, and the part that went on calls of unknown
 -- fate. The last row stands.
-CREATE TABLE store.reserves (position BIGINT, ceiling DOUBLE, unlogged DOUBLE);
+CREATE TABLE IF NOT EXISTS store.reserves (position BIGINT, ceiling DOUBLE, unlogged DOUBLE);
 
 -- Provider batches. States: an `item` for each key, `uploaded`, `submitted`, a `result` for each key, `closed`.
-CREATE TABLE store.batches (
+CREATE TABLE IF NOT EXISTS store.batches (
     batch VARCHAR, identity VARCHAR, state VARCHAR, key BLOB, facts VARCHAR USING COMPRESSION zstd
 );
 
--- `basis` is a digest of all that the scores were worked out from.
-CREATE TABLE store.scores (
+-- `basis` is a digest of all that the scores were worked out from, or `copied` for those of a larger log.
+-- `sections` are the blocks that the scenario gave for this run, as JSON.
+CREATE TABLE IF NOT EXISTS store.scores (
     run_id VARCHAR NOT NULL,
     basis VARCHAR,
-    scores STRUCT(metric VARCHAR, value DOUBLE, predictor VARCHAR, subset VARCHAR)[]
+    scores STRUCT(metric VARCHAR, value DOUBLE, predictor VARCHAR, subset VARCHAR)[],
+    sections VARCHAR USING COMPRESSION zstd
 );
 
-CREATE VIEW runs AS
+CREATE OR REPLACE VIEW runs AS
 SELECT
     r.run_id, r.scenario, r.model, r.world, r.replicate, r.params, r.seed, r.condition_id,
     coalesce(o.status, 'incomplete') AS status,
     CASE WHEN o.run_id IS NULL THEN 'stopped before its end' ELSE o.reason END AS reason,
-    o.turns, o.failed_turns, o.counts, r.synthetic, r.uses_truth
+    o.turns, o.failed_turns, o.counts, r.synthetic, r.uses_truth, r.edition
 FROM store.runs r LEFT JOIN store.outcomes o USING (run_id);
 
 -- A call that several runs share stands once for each, with its tokens and cost on the first alone.
-CREATE VIEW calls AS
+CREATE OR REPLACE VIEW calls AS
 WITH links AS (SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes),
+histories AS (
+    SELECT call_id, string_agg(text, '' ORDER BY place) AS text
+    FROM (SELECT call_id, unnest(part_ids) AS part_id, unnest(range(len(part_ids))) AS place FROM store.histories)
+    JOIN store.parts USING (part_id) GROUP BY call_id
+),
 uses AS (
     SELECT a.*, a.run_id AS used_by, false AS reused FROM store.attempts a
     UNION ALL
@@ -120,7 +145,7 @@ uses AS (
 )
 SELECT
     u.call_id, u.used_by AS run_id, u.turn, u.attempt, u.retry,
-    u.head || p.text || u.tail AS messages,
+    u.head || p.text || coalesce(h.text, '') || u.tail AS messages,
     u.response, u.status, u.problem,
     CASE WHEN u.reused THEN 0 ELSE u.input_tokens END AS input_tokens,
     CASE WHEN u.reused THEN 0 ELSE u.cached_tokens END AS cached_tokens,
@@ -131,22 +156,23 @@ SELECT
     u.served AS served_model, u.fingerprint, s.text AS request, u.received_at
 FROM uses u
 JOIN store.parts p ON p.part_id = u.part_id
+LEFT JOIN histories h ON h.call_id = u.call_id
 LEFT JOIN store.parts s ON s.part_id = u.sent_id;
 
 -- Which calls each run's outcome rests on. Calls from an earlier wording of a prompt are not here.
-CREATE VIEW run_calls AS SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes;
+CREATE OR REPLACE VIEW run_calls AS SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes;
 
-CREATE VIEW store.nodes AS
+CREATE OR REPLACE VIEW store.nodes AS
 SELECT world_key, unnest(range(len(nodes))) AS position, unnest(nodes) AS node FROM store.worlds;
 
-CREATE VIEW ties AS
+CREATE OR REPLACE VIEW ties AS
 SELECT t.run_id, s.node AS source, d.node AS target
 FROM (SELECT run_id, unnest(sources) AS source, unnest(targets) AS target FROM store.outcomes) t
 JOIN store.runs r USING (run_id)
 JOIN store.nodes s ON s.world_key = r.world_key AND s.position = t.source
 JOIN store.nodes d ON d.world_key = r.world_key AND d.position = t.target;
 
-CREATE VIEW true_ties AS
+CREATE OR REPLACE VIEW true_ties AS
 SELECT r.run_id, r.world, s.node AS source, d.node AS target
 FROM (
     SELECT world_key, unnest(from_json(json_extract(truth, '$.ties'), '[["INTEGER"]]')) AS tie FROM store.worlds
@@ -155,18 +181,49 @@ JOIN store.runs r USING (world_key)
 JOIN store.nodes s ON s.world_key = t.world_key AND s.position = t.tie[1]
 JOIN store.nodes d ON d.world_key = t.world_key AND d.position = t.tie[2];
 
-CREATE VIEW node_values AS
+CREATE OR REPLACE VIEW node_values AS
 SELECT v.run_id, v.entry.step AS step, n.node, v.entry.name AS name, v.entry.value::JSON AS value
 FROM (SELECT run_id, unnest(node_values) AS entry FROM store.outcomes) v
 JOIN store.runs r USING (run_id)
 LEFT JOIN store.nodes n ON n.world_key = r.world_key AND n.position = v.entry.node;
 
-CREATE VIEW estimates AS
+CREATE OR REPLACE VIEW estimates AS
 SELECT run_id, step, node, try_cast(value AS DOUBLE) AS value FROM node_values WHERE name = 'estimate';
 
-CREATE VIEW scores AS
+CREATE OR REPLACE VIEW scores AS
 SELECT
     s.run_id, s.entry.predictor AS predictor, s.entry.metric AS metric, s.entry.subset AS subset,
     s.entry.value AS value, r.synthetic, r.uses_truth
 FROM (SELECT run_id, unnest(scores) AS entry FROM store.scores) s
 JOIN store.runs r USING (run_id);
+
+-- Every tie with the step that made it and the step that dropped it. Format 1 kept no steps.
+CREATE OR REPLACE VIEW tie_history AS
+SELECT t.run_id, s.node AS source, d.node AS target, t.made, t.dropped
+FROM (
+    SELECT run_id, unnest(sources) AS source, unnest(targets) AS target, unnest(tie_steps) AS made, NULL AS dropped
+    FROM store.outcomes
+    UNION ALL SELECT run_id, unnest(dropped_ties, recursive := true) FROM store.outcomes
+) t
+JOIN store.runs r USING (run_id)
+JOIN store.nodes s ON s.world_key = r.world_key AND s.position = t.source
+JOIN store.nodes d ON d.world_key = r.world_key AND d.position = t.target;
+
+CREATE OR REPLACE VIEW probabilities AS
+SELECT call_id, source, unnest(options, recursive := true) FROM store.probabilities;
+
+CREATE OR REPLACE VIEW metrics AS
+SELECT DISTINCT r.condition_id, m.name AS metric, m.label, m.meaning, m.better, m.range[1] AS lowest, m.range[2] AS highest
+FROM (
+    SELECT condition_digest, unnest(from_json(json_extract(body, '$.metrics'),
+        '[{"name": "VARCHAR", "label": "VARCHAR", "meaning": "VARCHAR", "better": "VARCHAR", "range": ["DOUBLE"]}]')) AS m
+    FROM store.declarations
+) JOIN store.runs r USING (condition_digest);
+
+CREATE OR REPLACE VIEW predictors AS
+SELECT DISTINCT r.condition_id, p.name AS predictor, p.role, p.label
+FROM (
+    SELECT condition_digest, unnest(from_json(json_extract(body, '$.predictors'),
+        '[{"name": "VARCHAR", "role": "VARCHAR", "label": "VARCHAR"}]')) AS p
+    FROM store.declarations
+) JOIN store.runs r USING (condition_digest);

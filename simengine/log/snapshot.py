@@ -1,4 +1,4 @@
-"""A private copy of a log that another process is writing.
+"""A private copy of a log that another process is writing, or that must be migrated to be read.
 
 Between checkpoints DuckDB only appends: to the write-ahead file, and to blocks that nothing uses yet.
 So a copy made within one epoch is what `kill -9` would have left, and DuckDB recovers it the same way.
@@ -32,13 +32,16 @@ class Snapshot:
         if before.epoch % 2:
             return False
         header = _header(log)
+        self.copy(log)
+        after = read_heartbeat(log)
+        same = after is not None and (after.started, after.epoch) == (before.started, before.epoch)
+        return same and _header(log) == header
+
+    def copy(self, log: Path) -> None:
         # The write-ahead file goes first, so that every block that it names is in the copy.
         with suppress(FileNotFoundError):
             shutil.copyfile(wal_path(log), wal_path(self.path))
         shutil.copyfile(log, self.path)
-        after = read_heartbeat(log)
-        same = after is not None and (after.started, after.epoch) == (before.started, before.epoch)
-        return same and _header(log) == header
 
     def unlink(self) -> None:
         """Once DuckDB has the files open they need no name, and so vanish even if this process is killed."""

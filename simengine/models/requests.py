@@ -32,7 +32,7 @@ _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 _ABOUT_THE_SCHEMA = re.compile(
     r"schema|response.format|grammar|json_object|m(in|ax)Items|requested parameters", re.I
 )
-_SHORTEN = "Show fewer attributes, sample with params.candidates, or use a model with a longer window."
+_SHORTEN = "Show fewer attributes or fewer people, or use a model with a longer window."
 
 
 class RequestBuilder:
@@ -133,7 +133,9 @@ class RequestBuilder:
     def objected_to(self, complaint: str) -> list[str]:
         """The user's own settings that a complaint names."""
         named = [name for name in self._chosen if name in complaint]
-        return named + ["max_tokens"] * bool(self._chosen_limit and re.search(r"max_\w*tokens", complaint))
+        if self._chosen_limit and re.search(r"max_\w*tokens", complaint):
+            named.append("max_tokens")
+        return named
 
     def _adaptation(self, complaint: str, token_limit: int) -> str | None:
         dialect = self.dialect

@@ -1,24 +1,24 @@
 """A log, a ranking or an audit as one HTML page, and its figures as files for a paper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from simengine.document.blocks import Page
+from simengine.document.blocks import Document
 from simengine.document.figures import figure_file
 from simengine.document.html import to_html
 from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
-from simengine.observer import Observer
-from simengine.reports.evidence import Evidence
+from simengine.observer import PLAIN, Observer
+from simengine.reports.data import ReportData
 from simengine.reports.files import figure_formats, page_path, write_file
-from simengine.reports.study import PERSONAL_FIGURES, study_page
+from simengine.reports.study import study_document
 from simengine.study.setup import Trust
 from simengine.text import printable
 
-_QUIET = Observer()
+_CAPTIONS, _PUBLIC = "captions.txt", "The figures of a public report.\n"
 
 
 @dataclass
@@ -41,7 +41,7 @@ def report(
     public: bool = False,
     world: str | int | None = None,
     trust: Trust = False,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
 ) -> Report:
     """Write the page of a log, or of what `run`, `rank` or `audit` returned.
 
@@ -52,60 +52,48 @@ def report(
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         log = Path(source)
         with Database(log) as database, observer.task("Reading"):
-            path = page_path(out, log.with_name(f"{log.stem}{'-public' * public}.html"))
-            evidence = Evidence(Reader(database), public, trust, observer)
-            page = study_page(evidence, None if world is None else str(world))
-        private = not public and bool(page.sharing)
+            path = page_path(out, log.with_name(f"{log.stem}-public.html" if public else f"{log.stem}.html"))
+            data = ReportData(Reader(database), public, trust, observer)
+            document = study_document(data, None if world is None else str(world))
+    elif not hasattr(source, "document"):
+        raise StudyError(
+            f"A report cannot be made from a {type(source).__name__}. Give a log, or what run, "
+            "rank or audit returned."
+        )
+    elif public or world is not None:
+        raise StudyError("`public` and `world` apply only to the report of a log. Leave them out.")
     else:
-        if public or world is not None:
-            raise StudyError("`public` and `world` apply only to the report of a log. Leave them out.")
-        name, page = _analysis_page(source)
-        path, private = page_path(out, Path(f"{name}.html")), False
+        document, path = source.document(), page_path(out, Path(f"{source.command}.html"))
+    private = not public and bool(document.sharing)
     folder = path.with_name(f"{path.stem}-figures")
-    if public and any(any(folder.glob(f"{name}*")) for name in PERSONAL_FIGURES):
+    if public and any(folder.glob("*")) and not _holds_public_figures(folder):
         raise StudyError(
             f"{folder} holds figures of a report that was not public. Remove it, or name another file."
         )
     with observer.task("Drawing"):
-        write_file(path, to_html(page).encode(), private)
-        files = _write_figures(page, folder, formats, private, observer)
-    return Report(path, files, list(page.findings), list(page.cautions), public)
+        write_file(path, to_html(document).encode(), private)
+        files = _write_figures(document, folder, formats, public, private, observer)
+    return Report(path, files, list(document.findings), [one.message for one in document.cautions], public)
 
 
-def _analysis_page(source: Any) -> tuple[str, Page]:
-    result = source.to_json() if hasattr(source, "to_json") else source
-    if isinstance(result, Mapping) and "ranking" in result:
-        from simengine.analysis.rank.document import rank_page
-
-        return "rank", rank_page(result)
-    if isinstance(result, dict) and "widening" in result:
-        from simengine.analysis.audit.document import audit_page
-
-        return "audit", audit_page(result)
-    raise StudyError(
-        f"A report cannot be made from a {type(source).__name__}. Give a log, or what run, "
-        "rank or audit returned."
-    )
+def _holds_public_figures(folder: Path) -> bool:
+    captions = folder / _CAPTIONS
+    return captions.is_file() and captions.read_bytes().startswith(_PUBLIC.encode())
 
 
 def _write_figures(
-    page: Page, folder: Path, formats: Sequence[str], private: bool, observer: Observer
+    document: Document, folder: Path, formats: Sequence[str], public: bool, private: bool, observer: Observer
 ) -> list[Path]:
-    files, captions, lacking = [], [], []
-    for number, figure in enumerate(page.figures() if formats else (), 1):
+    files, captions, lacking = [], [_PUBLIC] if public else [], []
+    for number, figure in enumerate(document.figures() if formats else (), 1):
         for format in formats:
-            content, lettered = figure_file(figure, format, " · ".join(page.flags))
-            files.append(
-                write_file(
-                    folder / f"{figure.name}.{format}",
-                    content,
-                    private and figure.name.startswith(PERSONAL_FIGURES),
-                )
-            )
-            lacking += [files[-1].name] * (not lettered)
+            content, lettered = figure_file(figure, format, " · ".join(document.labels))
+            files.append(write_file(folder / f"{figure.name}.{format}", content, private))
+            if not lettered:
+                lacking.append(files[-1].name)
         captions.append(f"{figure.name}\nFigure {number}. {figure.title}. {figure.caption}\n")
     if files:
-        write_file(folder / "captions.txt", printable("\n".join(captions)).encode(), private)
+        write_file(folder / _CAPTIONS, printable("\n".join(captions)).encode(), private)
     if lacking:
         observer.notice(
             f"The font lacks some letters in {', '.join(lacking)}. "

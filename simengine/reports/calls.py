@@ -1,13 +1,14 @@
 """Calls as they were sent and answered. They hold people's attributes, so a public page never has them."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import orjson
 
 from simengine.document.blocks import Block, Listing, Searchable
+from simengine.document.words import sentences
 from simengine.log.database import Database
-from simengine.reports.evidence import Evidence
-from simengine.results.differences import Row
+from simengine.reports.data import ReportData
 from simengine.results.summary import label
 from simengine.text import plural
 
@@ -35,23 +36,20 @@ GROUP BY l.run_id, regexp_extract(turn, '^([^/]+)/[0-9]+/', 1) ORDER BY 2
 """
 
 
-def sample(evidence: Evidence) -> Iterator[Block]:
-    database = evidence.database
+def sample(data: ReportData) -> Iterator[Block]:
+    database = data.database
     ((total, failed),) = database.rows(f"SELECT count(*), count(*) FILTER ({_FAILED}) FROM store.attempts")
     if not total:
         return
     failures = [one for (one,) in database.rows(_FAILURES)]
     others = sorted(one for (one,) in database.rows(_OTHERS, _SAMPLE - len(failures)))
-    calls, places = _read(database, [*failures, *others]), _places(evidence)
-    whole = len(calls) == total
-    yield (
-        (
-            f"All {plural(total, 'call')}"
-            if whole
-            else f"{len(calls):,} of the {total:,} calls, drawn from every condition"
-        )
-        + (f", with failures first ({len(failures):,} of {failed:,})." if failed else ". No call failed.")
-        + " Long messages lose their middle here: `simengine show LOG CALL` prints a call whole."
+    calls, places = _read(database, [*failures, *others]), _places(data)
+    yield sentences(
+        f"All {plural(total, 'call')}."
+        if len(calls) == total
+        else f"{len(calls):,} of the {total:,} calls, drawn from every condition.",
+        f"Failures come first ({len(failures):,} of {failed:,})." if failed else "No call failed.",
+        "Long messages lose their middle here: `simengine show LOG CALL` prints a call whole.",
     )
     listings = []
     for call in map(calls.__getitem__, [*failures, *others]):
@@ -62,40 +60,40 @@ def sample(evidence: Evidence) -> Iterator[Block]:
             if call[key]
         ]
         title = f"Call {call['call_id']} · {places.get(call['run_id'], '')} · turn {call['turn']}"
-        title += f" · repair {call['attempt']}" * bool(call["attempt"])
-        title += f" · retry {call['retry']}" * bool(call["retry"])
+        title += "".join(
+            f" · {name} {call[key]}" for name, key in (("repair", "attempt"), ("retry", "retry")) if call[key]
+        )
         clipped = [(name, _clipped(text, _CLIPPED_TO)) for name, text in parts]
         listings.append(Listing(title, clipped, call["status"], not call["status"].startswith("ok")))
     yield Searchable(listings)
 
 
-def exact_prompts(evidence: Evidence) -> Iterator[Block]:
+def exact_prompts(data: ReportData) -> Iterator[Block]:
     """From each condition's smallest world: the last turn of each kind, as it has seen the most."""
-    worlds, chosen = evidence.contents.worlds, dict[str, str]()
-    for run in sorted(evidence.runs, key=lambda run: len(worlds[run.world_key][0])):
-        if evidence.run_results[run.run_id].turns:
+    worlds, chosen = data.contents.worlds, dict[str, str]()
+    for run in sorted(data.runs, key=lambda run: len(worlds[run.world_key][0])):
+        if data.results[run.run_id].turns:
             chosen.setdefault(run.condition.digest, run.run_id)
-    order = {chosen.get(row["condition_digest"]): at for at, row in enumerate(evidence.summary)}
-    found = evidence.database.rows(_LAST_OF_EACH_KIND, list(chosen.values())) if chosen else []
+    order = {chosen.get(row.condition.digest): at for at, row in enumerate(data.summary)}
+    found = data.database.rows(_LAST_OF_EACH_KIND, list(chosen.values())) if chosen else []
     if not found:
         return
     shown = sorted(found, key=lambda pair: order[pair[0]])[:_MOST_PROMPTS]
-    calls, places = _read(evidence.database, [call_id for _, call_id in shown]), _places(evidence)
-    yield (
-        "One call of each kind from each condition, exactly as it was sent."
-        + f" {len(found) - len(shown):,} more are left out." * (len(found) > len(shown))
-    )
+    calls, places = _read(data.database, [call_id for _, call_id in shown]), _places(data)
+    more = f"{len(found) - len(shown):,} more are left out." if len(found) > len(shown) else None
+    yield sentences("One call of each kind from each condition, exactly as it was sent.", more)
     for run_id, call_id in shown:
         call = calls[call_id]
         parts = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
-        parts += [("request settings and reply schema", call["request"])] * bool(call["request"])
+        if call["request"]:
+            parts.append(("request settings and reply schema", call["request"]))
         most = _PROMPT_LETTERS // len(shown) // len(parts)
         yield Listing(
             f"{places[run_id]} · call {call_id}", [(name, _clipped(text, most)) for name, text in parts]
         )
 
 
-def _read(database: Database, call_ids: Sequence[int]) -> dict[int, Row]:
+def _read(database: Database, call_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
     """Only these calls' messages are ever put together."""
     query = f"""
         SELECT call_id, run_id, turn, attempt, retry, status, problem, response, reasoning,
@@ -107,13 +105,13 @@ def _read(database: Database, call_ids: Sequence[int]) -> dict[int, Row]:
     return {row["call_id"]: row for row in database.records(query)}
 
 
-def _places(evidence: Evidence) -> dict[str, str]:
-    names = {row["condition_digest"]: label(row["factors"]) for row in evidence.summary}
+def _places(data: ReportData) -> dict[str, str]:
+    names = {row.condition.digest: label(row.factors) for row in data.summary}
     return {
         run.run_id: " · ".join(
             filter(None, [names[run.condition.digest], f"world {run.world}", f"replicate {run.replicate}"])
         )
-        for run in evidence.runs
+        for run in data.runs
     }
 
 

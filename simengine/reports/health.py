@@ -1,15 +1,14 @@
 """What the calls cost, and how well they went. No message is read here."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from simengine.document.blocks import Block, Number, Table
-from simengine.document.figures import Figure
-from simengine.document.marks import curve_mark
+from simengine.document.blocks import Block, Cell, Figure, Number, Table
+from simengine.document.marks import MOST_SERIES, curve_mark
 from simengine.document.panels import Lines, Value
-from simengine.document.words import share, spoken
-from simengine.reports.evidence import Evidence
-from simengine.results.differences import Row
-from simengine.results.grid import MOST_SERIES
+from simengine.document.words import in_words, share
+from simengine.reports.data import ReportData
 from simengine.text import plural
 
 _PERCENTS = (1, 5, *range(10, 100, 5), 99)
@@ -36,13 +35,13 @@ GROUP BY ALL ORDER BY 1, 4 DESC, 2
 _MOST_COUNTERS = 40
 
 
-def health(evidence: Evidence) -> Iterator[Block]:
-    database = evidence.database
+def health(data: ReportData) -> Iterator[Block]:
+    database = data.database
     made, reused = database.records(_MADE), {row["model"]: row for row in database.records(_REUSED)}
     if not made:
         yield "The log holds no calls."
         return
-    yield _spend(evidence, made)
+    yield _spend(data, made)
     measures = {row["model"]: _measures(row, reused.get(row["model"], {})) for row in made}
     rows = [[name, *(one[name] for one in measures.values())] for name in measures[made[0]["model"]]]
     note = (
@@ -67,9 +66,12 @@ def health(evidence: Evidence) -> Iterator[Block]:
         for model, status, settled, count in database.rows(_STATUSES)
     ]
     yield Table("How the calls ended", ["model", "status", "reply", "calls", "share"], statuses)
-    counted = [[spoken(name), count] for name, count in evidence.counts.most_common(_MOST_COUNTERS)]
+    counts = sum((one.counts for one in data.summary), Counter[str]())
+    counted: list[list[Cell]] = [
+        [in_words(name), count] for name, count in counts.most_common(_MOST_COUNTERS)
+    ]
     yield Table("What the scenario counted", ["event", "times"], counted, "Over all runs that have ended.")
-    scripted = {row["model"] for row in evidence.summary if row["model_kind"] == "scripted"}
+    scripted = data.models_of_kind("scripted")
     timed = [row for row in made if row["latency"] and row["model"] not in scripted][:MOST_SERIES]
     if timed:
         percents = [Value(one) for one in _PERCENTS]
@@ -80,29 +82,33 @@ def health(evidence: Evidence) -> Iterator[Block]:
         yield Figure("latency", "Latency", "The share of replies that came within a given time.", [panel])
 
 
-def _spend(evidence: Evidence, made: list[Row]) -> str:
+def _spend(data: ReportData, made: list[dict[str, Any]]) -> str:
     calls, tokens = (
         sum(row["calls"] for row in made),
         sum((row["input"] or 0) + (row["output"] or 0) for row in made),
     )
-    hosted = {row["model"] for row in evidence.summary if row["model_kind"] == "endpoint"}
+    hosted = data.models_of_kind("endpoint")
     costs = [row["cost"] for row in made if row["cost"] is not None]
     unpriced = sum(row["unpriced"] for row in made if row["model"] in hosted)
-    text = f"The log holds {plural(calls, 'call')}" + f", with {plural(tokens, 'token')}" * bool(tokens) + "."
+    text = f"The log holds {plural(calls, 'call')}" + (
+        f", with {plural(tokens, 'token')}." if tokens else "."
+    )
     if not hosted and not any(costs):
         return f"{text} None went to an endpoint, so there is no spend to report."
     if not costs:
         return f"{text} No price was known, so the spend is not known."
     text += f" They cost {_dollars(sum(costs))}, by the token counts and the prices known at the time."
-    text += f" That leaves out {plural(unpriced, 'call')} of unknown price." * bool(unpriced)
-    for (unlogged,) in evidence.database.rows(
+    if unpriced:
+        text += f" That leaves out {plural(unpriced, 'call')} of unknown price."
+    for (unlogged,) in data.database.rows(
         "SELECT unlogged FROM store.reserves ORDER BY position DESC LIMIT 1"
     ):
-        text += f" Calls of unknown fate may have cost up to {_dollars(unlogged)} more." * (unlogged > 1e-9)
+        if unlogged > 1e-9:
+            text += f" Calls of unknown fate may have cost up to {_dollars(unlogged)} more."
     return text
 
 
-def _measures(made: Row, reused: Row) -> Row:
+def _measures(made: dict[str, Any], reused: dict[str, Any]) -> dict[str, Any]:
     latency = dict(zip(_PERCENTS, made["latency"] or (), strict=False))
     tokens, cached = made["input"], made["cached"] or 0
     return {
@@ -124,10 +130,6 @@ def _measures(made: Row, reused: Row) -> Row:
 
 
 def _dollars(amount: float) -> str:
-    return (
-        f"${amount:,.2f}"
-        if amount >= 1 or not amount
-        else f"${amount:.4f}"
-        if amount >= 1e-4
-        else "under $0.0001"
-    )
+    if amount >= 1 or not amount:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 1e-4 else "under $0.0001"

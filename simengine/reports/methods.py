@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from simengine.document.blocks import Block, Facts, Heading, Listing, Table
+from simengine.digests import to_json
+from simengine.document.blocks import Block, Cell, Facts, Heading, Listing, Table
 from simengine.document.words import listed
-from simengine.exports.templates import write_templates
-from simengine.log.records import to_json
+from simengine.exports.templates import prompt_templates
 from simengine.reports.calls import exact_prompts
-from simengine.reports.evidence import Evidence
+from simengine.reports.data import ReportData
 from simengine.results.summary import label
 from simengine.study.spec import flatten
 from simengine.text import plural
@@ -29,36 +27,36 @@ _STATISTICS = (
 )
 
 
-def methods(evidence: Evidence) -> Iterator[Block]:
-    study = evidence.contents.study()
+def methods(data: ReportData) -> Iterator[Block]:
+    study = data.contents.study()
     conditions, sessions = study["conditions"], study["sessions"]
-    yield _design(evidence, conditions)
+    yield _design(data, conditions)
     yield _STATISTICS
     yield Heading("Data")
-    yield from _data(evidence, conditions, sessions)
+    yield from _data(data, conditions, sessions)
     yield Heading("Models")
     yield _settings([{key: one for key, one in row["model"].items() if key != "toy"} for row in conditions])
     served = [
         [model, name, fingerprint, count, _minute(first), _minute(last)]
-        for model, name, fingerprint, count, first, last in evidence.database.rows(_SERVED)
+        for model, name, fingerprint, count, first, last in data.database.rows(_SERVED)
     ]
     header = ["asked for", "served as", "fingerprint", "replies", "first (UTC)", "last (UTC)"]
     yield Table("Models as they were served", header, served[:200], folded=len(served) > 8)
     yield Heading("Prompts")
-    yield from _templates(evidence) if evidence.public else exact_prompts(evidence)
+    yield from _templates(data) if data.public else exact_prompts(data)
     yield Heading("Software")
     started: dict[str, list[str]] = {}
     for one in sessions:
         versions = ", ".join(f"{name} {version}" for name, version in one["versions"].items())
         started.setdefault(versions, []).append(_minute(one["started_at"]))
     yield Facts([(f"Run on {listed(dates, 3)} UTC", versions) for versions, dates in started.items()])
-    if evidence.screen:
-        yield from evidence.contents.notes()
+    if data.screen:
+        yield from data.contents.notes()
 
 
-def _design(evidence: Evidence, conditions: list[dict[str, Any]]) -> Facts:
+def _design(data: ReportData, conditions: list[dict[str, Any]]) -> Facts:
     scenarios = [
-        f"{one['name']}, version {one['version']}" + f", plug-in {one['plugin']}" * bool(one["plugin"])
+        f"{one['name']}, version {one['version']}" + (f", plug-in {one['plugin']}" if one["plugin"] else "")
         for one in (row["scenario"] for row in conditions)
     ]
     rules = [
@@ -73,7 +71,7 @@ def _design(evidence: Evidence, conditions: list[dict[str, Any]]) -> Facts:
         [
             ("scenario", listed(scenarios)),
             ("conditions", f"{len(conditions):,}"),
-            ("replicates", str(len({run.replicate for run in evidence.runs}))),
+            ("replicates", str(len({run.replicate for run in data.runs}))),
             *_settings(rules).entries,
             ("params", _inline([flatten(row["params"]) for row in conditions])),
         ]
@@ -81,12 +79,13 @@ def _design(evidence: Evidence, conditions: list[dict[str, Any]]) -> Facts:
 
 
 def _data(
-    evidence: Evidence, conditions: list[dict[str, Any]], sessions: list[dict[str, Any]]
+    data: ReportData, conditions: list[dict[str, Any]], sessions: list[dict[str, Any]]
 ) -> Iterator[Block]:
-    worlds, names = evidence.contents.worlds, evidence.contents.world_names
+    worlds, names = data.contents.worlds, data.contents.world_names
     cells = [cell["data"] for one in sessions for cell in one["study"]["conditions"]]
     citations = dict.fromkeys(row["data"]["citation"] for row in conditions if row["data"]["citation"])
     nodes = sum(len(world) for world, _ in worlds.values())
+    notes = list(dict.fromkeys(note for one in sessions for note in one.get("notes", ())))
     yield Facts(
         [
             ("citation", "\n".join(citations) or "The data's reader gave none."),
@@ -96,22 +95,15 @@ def _data(
             ),
             ("size", f"{plural(nodes, 'node')} in {plural(len(worlds), 'world')}"),
             ("checksum", sha256("\n".join(sorted(worlds)).encode()).hexdigest()),
-            (
-                "notes",
-                "\n".join(
-                    list(dict.fromkeys(note for one in sessions for note in one.get("notes", ())))[
-                        :_MOST_LISTED
-                    ]
-                ),
-            ),
+            ("notes", "\n".join(notes[:_MOST_LISTED])),
         ]
     )
-    rows = [
+    rows: list[list[Cell]] = [
         [
             names[world.name],
             len(world),
             None if truth.ties is None else len(truth.ties),
-            truth.series and len(truth.series),
+            len(truth.series or ()) or None,
             key,
         ]
         for key, (world, truth) in worlds.items()
@@ -126,13 +118,14 @@ def _data(
     )
 
 
-def _templates(evidence: Evidence) -> Iterator[Block]:
+def _templates(data: ReportData) -> Iterator[Block]:
     """As a public export has them."""
-    names = {row["condition_id"]: label(row["factors"]) or row["scenario"] for row in evidence.summary}
-    with TemporaryDirectory() as place:
-        notes = write_templates(folder := Path(place, "templates"), evidence.contents)
-        files = {name: folder / f"prompts-{condition}.txt" for condition, name in names.items()}
-        texts = {name: file.read_text(encoding="utf-8") for name, file in files.items() if file.exists()}
+    found, notes = prompt_templates(data.contents)
+    texts = {
+        label(one.factors) or one.condition.scenario["name"]: found[one.condition.digest]
+        for one in data.summary
+        if one.condition.digest in found
+    }
     if texts:
         yield (
             "Each condition's prompts, word for word, "

@@ -1,72 +1,179 @@
-"""Real and simulated networks on one layout. They show people's ties, so a public page never has them."""
+"""Networks as figures. They show people's ties, so a public page never has them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from simengine.document.blocks import Block
-from simengine.document.figures import Figure
+from simengine.document.blocks import Block, Figure, Network, Section
 from simengine.document.marks import GREY, Mark
-from simengine.document.panels import FALSE, HIT, MISS, Network
-from simengine.engine.world import World
+from simengine.document.panels import FALSE, HIT, MISS, AnyPanel, Drawing, Map
+from simengine.document.requests import Networks
+from simengine.document.words import capital, in_words, sentences
+from simengine.engine.effects import Outcome
+from simengine.engine.world import Tie, World
+from simengine.errors import StudyError
 from simengine.log.records import Run
-from simengine.reports.evidence import Evidence
+from simengine.reports.data import ReportData
 from simengine.results.grid import Grid
-from simengine.scenarios.ties.scorer import Rule, pair_codes
+from simengine.scoring.codes import pair_codes
 from simengine.text import plural
 
 MOST_NODES, MOST_TIES = 1000, 8000
+_MOST_ON_A_MAP = 5000
 _READABLE_NODES = 80
-_MOST_SIMULATED = 5
+_MOST_SIMULATED = 6
 _PLAIN = Mark("", GREY, weight=0.9)
 
 
-def networks(evidence: Evidence, grid: Grid, wanted: str | None) -> Iterator[Block]:
-    runs = _choose(evidence, grid, wanted)
-    if not runs:
+def choose_world(data: ReportData, grid: Grid, wanted: str | None) -> list[Run]:
+    """The complete runs of the world that has the most conditions, and then the most readable size."""
+    digests = {one.condition.digest for one in grid.conditions}
+    worlds: dict[str, list[Run]] = {}
+    for run in sorted(data.runs, key=lambda run: run.replicate):
+        complete = data.results[run.run_id].status == "complete"
+        if complete and run.condition.digest in digests and wanted in (None, run.world):
+            worlds.setdefault(run.world_key, []).append(run)
+
+    def merit(key: str) -> tuple[int, int]:
+        size = len(data.contents.worlds[key][0])
+        return -len({run.condition.digest for run in worlds[key]}), abs(size - _READABLE_NODES)
+
+    return worlds[min(worlds, key=merit)] if worlds else []
+
+
+def networks(data: ReportData, grid: Grid, wanted: Networks, chosen: Sequence[Run]) -> Iterator[Block]:
+    """Each series' last condition, in its first run."""
+    firsts = {run.condition.digest: run for run in reversed(chosen)}
+    lines = [[one for one in line if one.condition.digest in firsts] for line in grid.series.values()]
+    conditions = [line[-1] for line in lines if line][:_MOST_SIMULATED]
+    if not conditions:
         return
-    world, truth = evidence.contents.worlds[runs[0].world_key]
-    size, conditions = len(world), {row["condition_digest"]: row for row in grid.conditions}
-    rules = [_rule(run, world) for run in runs]
-    made = {
-        run.run_id: pair_codes(size, outcome.ties, rules[0], run.condition.params.get("policy") != "global")
-        for (run, outcome), rule in zip(evidence.reader.outcomes(runs), rules, strict=True)
-        if rule == rules[0]
+    runs = [firsts[one.condition.digest] for one in conditions]
+    world, truth = data.contents.worlds[runs[0].world_key]
+    outcomes = {
+        grid.name(one): outcome
+        for one, (_, outcome) in zip(conditions, data.reader.outcomes(runs), strict=True)
     }
-    real = None if truth.ties is None else pair_codes(size, truth.ties, rules[0], world.directed)
-    if size > MOST_NODES or max(map(len, [*made.values(), () if real is None else real])) > MOST_TIES:
-        yield (
-            f"World {world.name} is not drawn: "
-            f"above {MOST_NODES:,} people or {MOST_TIES:,} ties a picture shows "
-            "nothing. `simengine export --format graphml` writes the networks for other tools."
+    caption = sentences(
+        f"World {world.name}, {plural(len(world), 'node')}, replicate {runs[0].replicate}.",
+        "--world draws another. Scores play no part in the choice."
+        if len(data.contents.worlds) > 1
+        else None,
+    )
+    if any(outcome.ties for outcome in outcomes.values()):
+        rules = [_own_request(one.declaration.sections, wanted) for one in conditions]
+        yield _made_and_real(world, truth.ties, outcomes, rules, caption)
+    elif ties := world.ties or truth.ties:
+        name, values = _last_values(world, outcomes, wanted.value)
+        caption = sentences(caption, name and f"Nodes are shaded by their last {in_words(name)}.")
+        yield network_figure(
+            world,
+            Network("networks", "The network", ties, values=values, quantity=in_words(name), caption=caption),
         )
-        return
+
+
+def _own_request(sections: Sequence[Section], default: Networks) -> Networks:
+    return next((one for section in sections for one in section.blocks if isinstance(one, Networks)), default)
+
+
+def _last_values(
+    world: World, outcomes: Mapping[str, Outcome], name: str | None
+) -> tuple[str, dict[str, list[Any]]]:
+    """Under this name, or else under the first that has a number."""
+    entries = (entry for outcome in outcomes.values() for entry in outcome.values if entry.node is not None)
+    name = name or next((entry.name for entry in entries if isinstance(entry.value, int | float)), "")
+    lasts = {label: outcome.last(name) for label, outcome in outcomes.items()}
+    return name, {
+        label: [one if isinstance(one := last.get(node), int | float) else None for node in range(len(world))]
+        for label, last in lasts.items()
+        if last
+    }
+
+
+def _made_and_real(
+    world: World,
+    true: Sequence[Tie] | None,
+    outcomes: Mapping[str, Outcome],
+    rules: Sequence[Networks],
+    caption: str,
+) -> Block:
+    size, rule = len(world), rules[0].rule
+    if rule == "auto":
+        rule = "directed" if world.directed else "either"
+    made = {
+        name: pair_codes(size, outcome.ties, rule, not own.mutual)
+        for (name, outcome), own in zip(outcomes.items(), rules, strict=True)
+        if own.rule == rules[0].rule
+    }
+    real = None if true is None else pair_codes(size, true, rule, world.directed)
+    if size > MOST_NODES or max(map(len, [*made.values(), () if real is None else real])) > MOST_TIES:
+        return _too_large(world)
 
     def ends(codes: np.ndarray) -> np.ndarray:
         return np.column_stack(np.divmod(codes, size))
 
     places = layout(size, ends(np.concatenate(list(made.values())) if real is None else real))
-    panels = (
-        [] if real is None else [Network(f"Real\n{plural(len(real), 'tie')}", places, [(_PLAIN, ends(real))])]
+    panels = [
+        Drawing(f"{name}\n{plural(len(codes), 'tie')}", places, [(_PLAIN, ends(codes))])
+        for name, codes in (made if real is None else {"Real": real}).items()
+    ]
+    if real is not None:
+        for name, own in made.items():
+            hits, missed, false = np.intersect1d(own, real), np.setdiff1d(real, own), np.setdiff1d(own, real)
+            title = f"{name}\n{plural(len(hits), 'hit')}, {len(missed):,} missed, {len(false):,} false"
+            panels.append(
+                Drawing(title, places, [(MISS, ends(missed)), (FALSE, ends(false)), (HIT, ends(hits))])
+            )
+    caption = sentences(
+        caption,
+        "Each person has the same place in every panel, set by the "
+        f"{'simulated' if real is None else 'real'} ties.",
+        "Directions are counted, but not drawn." if rule == "directed" else None,
     )
-    for run in (run for run in runs if run.run_id in made):
-        own, name = made[run.run_id], grid.name(conditions[run.condition.digest])
-        if real is None:
-            panels.append(Network(f"{name}\n{plural(len(own), 'tie')}", places, [(_PLAIN, ends(own))]))
-            continue
-        hits, missed, false = np.intersect1d(own, real), np.setdiff1d(real, own), np.setdiff1d(own, real)
-        title = f"{name}\n{plural(len(hits), 'hit')}, {len(missed):,} missed, {len(false):,} false"
-        panels.append(Network(title, places, [(MISS, ends(missed)), (FALSE, ends(false)), (HIT, ends(hits))]))
-    several = len({run.world for run in evidence.runs}) > 1 and wanted is None
-    caption = (
-        f"World {world.name}, {size:,} people, replicate {runs[0].replicate}. "
-        "Each person has the same place in "
-        f"every panel, set by the {'simulated' if real is None else 'real'} ties."
-        + " Directions are counted, but not drawn." * (rules[0] == "directed")
-        + " The world was chosen for its size, not for its scores: --world draws another." * several
+    return Figure(
+        "networks", "Simulated networks" if real is None else "Real and simulated networks", caption, panels
     )
-    title = "Simulated networks" if real is None else "Real and simulated networks"
-    yield Figure("networks", title, caption, panels)
+
+
+def network_figure(world: World, block: Network) -> Block:
+    size, ties = len(world), np.array(world.ties if block.ties is None else block.ties, int).reshape(-1, 2)
+    columns = [*block.values.values(), block.coordinates or world.nodes]
+    if any(len(one) != size for one in columns) or not np.isin(ties, np.arange(size)).all():
+        raise StudyError(f"The network '{block.name}' must have nodes 0 to {size - 1}, and a value for each.")
+    if size > _MOST_ON_A_MAP or (not block.coordinates and (size > MOST_NODES or len(ties) > MOST_TIES)):
+        return _too_large(world)
+    places = np.array(block.coordinates, float) if block.coordinates else layout(size, ties)
+    if block.coordinates and np.ptp(places[:, 0] % 360) < np.ptp(places[:, 0]) - 1:
+        places[:, 0] = places[:, 0] % 360 - 360  # Across the date line, the Pacific stays in one piece.
+    values = np.array(list(block.values.values()), float)
+    panels: list[AnyPanel] = [Drawing("", places, [(_PLAIN, ties)])]
+    if not np.isnan(values).all():
+        # One outlier must not wash out the rest.
+        bottom, top = np.nanpercentile(values, [0, 95], method="higher").tolist()
+        axes: dict[str, Any] = {"x_label": "Longitude", "y_label": "Latitude"} if block.coordinates else {}
+        panels = [
+            Map(
+                capital(name),
+                places,
+                ties,
+                one,
+                top if top > bottom else bottom + 1,
+                block.quantity,
+                bool(axes),
+                bottom,
+                **axes,
+            )
+            for name, one in block.values.items()
+        ]
+    return Figure(block.name, block.title, block.caption, panels, columns=2)
+
+
+def _too_large(world: World) -> str:
+    return (
+        f"World {world.name} is not drawn: above {MOST_NODES:,} people or {MOST_TIES:,} ties a picture shows "
+        "nothing. `simengine export --format graphml` writes the networks for other tools."
+    )
 
 
 def layout(size: int, ties: np.ndarray) -> np.ndarray:
@@ -80,34 +187,3 @@ def layout(size: int, ties: np.ndarray) -> np.ndarray:
     centred = np.array([places[node] - places[size] for node in range(size)])
     # Turned so that its long side lies across the page.
     return centred @ np.linalg.svd(centred, full_matrices=False)[2].T
-
-
-def _rule(run: Run, world: World) -> Rule:
-    rule = run.condition.params.get("rule")
-    return rule if rule in ("either", "both", "directed") else "directed" if world.directed else "either"
-
-
-def _choose(evidence: Evidence, grid: Grid, wanted: str | None) -> Sequence[Run]:
-    """One world and replicate, under the last condition of each series."""
-    digests = {row["condition_digest"] for row in grid.conditions}
-    places: dict[tuple[str, int], dict[str, Run]] = {}
-    for run in evidence.runs:
-        complete = evidence.run_results[run.run_id].status == "complete"
-        if complete and run.condition.digest in digests and wanted in (None, run.world):
-            places.setdefault((run.world_key, run.replicate), {})[run.condition.digest] = run
-    if not places:
-        return []
-
-    def merit(place: tuple[str, int]) -> tuple[int, int, int]:
-        return (
-            -len(places[place]),
-            abs(len(evidence.contents.worlds[place[0]][0]) - _READABLE_NODES),
-            place[1],
-        )
-
-    there = places[min(places, key=merit)]
-    lines = [
-        [there[row["condition_digest"]] for row in rows if row["condition_digest"] in there]
-        for rows in grid.series.values()
-    ]
-    return [line[-1] for line in lines if line][:_MOST_SIMULATED]

@@ -1,25 +1,28 @@
 """The page of a log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from simengine.document.blocks import Block, Page, Section
-from simengine.document.figures import Figure
-from simengine.document.words import listed
+from simengine.document.blocks import Block, Caution, Document, Figure, Heading, Network, Section, Series
+from simengine.document.requests import ByStep, Networks
+from simengine.document.words import capital, listed, sentences
 from simengine.errors import StudyError, suggest
-from simengine.reports import ties
 from simengine.reports.calls import sample
-from simengine.reports.evidence import Evidence
+from simengine.reports.data import ReportData
 from simengine.reports.health import health
 from simengine.reports.methods import methods
-from simengine.results import charts as scores
-from simengine.results import sentences as opening
-from simengine.results.differences import Row
+from simengine.reports.networks import choose_world, network_figure, networks
+from simengine.reports.steps import mean_over_runs, series_figure, values_by_step
+from simengine.results.document import SCORES, FromLog, opening, renamed, sections
 from simengine.results.grid import Grid
+from simengine.results.scoring import UNTRUSTED
+from simengine.results.tables import every_score
+from simengine.spreadsheet import unique_names
 from simengine.text import plural
 
-PERSONAL_FIGURES = ("networks", "stations", "traces")
+_MOST_CONDITIONS = 4
 _PRIVATE = (
     "This page, like the log, holds data on single people or sensors. "
     "Share it only as the data may be shared. "
@@ -31,77 +34,95 @@ _PUBLIC = (
 )
 
 
-def study_page(evidence: Evidence, world: str | None) -> Page:
-    worlds = list(dict.fromkeys(run.world for run in evidence.runs))
+def study_document(data: ReportData, world: str | None) -> Document:
+    worlds = list(dict.fromkeys(run.world for run in data.runs))
     if world is not None and world not in worlds:
         raise StudyError(f"The log has no world '{world}'. {suggest(world, worlds)}")
-    scenarios, signals, sections = evidence.by_scenario(), _signal_errors(evidence), []
-    for number, (name, conditions) in enumerate(scenarios.items(), 1):
-        for title, blocks in _sections(evidence, Grid(conditions), signals, world):
-            if len(scenarios) > 1:
-                title = f"{title}: {name}"
-                blocks = [
-                    replace(one, name=f"{one.name}-scenario-{number}") if isinstance(one, Figure) else one
-                    for one in blocks
-                ]
-            sections.append(Section(title, blocks))
-    if (differences := scores.difference_table(evidence.findings["differences"])).rows:
-        sections[0].blocks = [*sections[0].blocks, differences]
-    sections.append(Section("Cost and health", list(health(evidence))))
-    sections.append(Section("Calls", [] if evidence.public else list(sample(evidence))))
-    sections.append(Section("Methods", list(methods(evidence)) if evidence.runs else []))
+    document = opening(data.findings, list(data.results.values()), data.public)
+    cautions = list(document.cautions)
+    if data.database.running():
+        message = (
+            "A study was writing this log. The page shows it as it stood, and the scores may yet change."
+        )
+        cautions.append(Caution("running", message, "Still running"))
+    if data.scored.untrusted:
+        cautions.append(Caution("untrusted", UNTRUSTED, "Not fully scored"))
+    found = sections(data.findings, partial(_of_runs, data, world), partial(_from_log, data, world))
+    found.append(Section("Cost and health", list(health(data))))
+    found.append(Section("Calls", [] if data.public else list(sample(data))))
+    found.append(Section("Methods", list(methods(data)) if data.runs else []))
+    conditions = [one.condition for one in data.summary]
     facts = [
-        f"Scenario {listed(scenarios)}" * bool(scenarios),
-        listed((row["model"] for row in evidence.summary), 4),
+        conditions and f"Scenario {listed(one.scenario['name'] for one in conditions)}",
+        listed((one.model["name"] for one in conditions), 4),
         plural(len(worlds), "world"),
-        plural(len(evidence.summary), "condition"),
-        plural(len(evidence.runs), "run"),
-        *(f"{one['started_at']:%Y-%m-%d}" for one in evidence.reader.studies()[-1:]),
+        plural(len(conditions), "condition"),
+        plural(len(data.runs), "run"),
+        *(f"{one['started_at']:%Y-%m-%d}" for one in data.reader.studies()[-1:]),
     ]
-    cautions, flags = opening.cautions(evidence)
-    return Page(
-        "Public study report" if evidence.public else "Study report",
-        evidence.name,
-        " · ".join(filter(None, facts)),
-        opening.sentences(evidence),
-        cautions,
-        [section for section in sections if section.blocks],
-        flags,
-        _PUBLIC if evidence.public else "" if all(row["synthetic"] for row in evidence.summary) else _PRIVATE,
+    synthetic = all(one.data["synthetic"] for one in conditions)
+    return replace(
+        document,
+        kind="Public study report" if data.public else "Study report",
+        title=data.name,
+        subtitle=" · ".join(str(one) for one in facts if one),
+        cautions=cautions,
+        sections=_with_own_names([one for one in found if one.blocks]),
+        sharing=_PUBLIC if data.public else "" if synthetic else _PRIVATE,
     )
 
 
-def _sections(
-    evidence: Evidence, grid: Grid, signals: list[Row], world: str | None
-) -> Iterator[tuple[str, list[Block]]]:
-    if not grid.keys:
+def _from_log(data: ReportData, world: str | None, grid: Grid, wanted: FromLog) -> Iterator[Block]:
+    if isinstance(wanted, Series):
+        yield series_figure(wanted)
+    elif data.public:
         return
-    baselines, makes_networks = evidence.findings["baselines"], ties.makes_networks(grid)
-    accuracy = [*((one, "all") for one in ties.ACCURACY), ("f1", "different_households")]
-    blocks = [
-        *scores.in_parts(grid, ties.accuracy_figure if makes_networks else scores.headline_figure),
-        *scores.in_parts(grid, partial(scores.margin_figure, baselines=baselines)),
-        scores.score_table(grid, "Main scores", accuracy if makes_networks else grid.headline()),
-        scores.margin_table(grid, baselines),
-        scores.every_score(grid),
-    ]
-    yield "Scores", blocks
-    if makes_networks:
-        from simengine.reports.networks import networks
-
-        yield (
-            "Networks",
-            [*(() if evidence.public else networks(evidence, grid, world)), *ties.structure(grid)],
-        )
-    if signals:
-        from simengine.reports.signals import signals as draw
-
-        yield "Errors in time and space", list(draw(evidence, grid, signals, world))
+    elif isinstance(wanted, ByStep):
+        yield from values_by_step(data, grid, wanted.names)
+    elif isinstance(wanted, Networks):
+        yield from networks(data, grid, wanted, choose_world(data, grid, world))
+    else:
+        for run in choose_world(data, grid, world)[:1]:
+            yield network_figure(data.contents.worlds[run.world_key][0], wanted)
 
 
-def _signal_errors(evidence: Evidence) -> list[Row]:
-    if not any(one["subset"] == "missing" for row in evidence.summary for one in row["scores"]):
-        return []
-    from simengine.analysis.signal import signal_errors
+def _of_runs(data: ReportData, world: str | None, grid: Grid) -> Iterator[Section]:
+    """What the scenario gave for one world: of each condition's first run, with means over its replicates."""
+    yield Section(SCORES, [every_score(grid)])
+    chosen, drawn = choose_world(data, grid, world), 0
+    for one in grid.conditions:
+        runs = [run for run in chosen if run.condition.digest == one.condition.digest]
+        given = data.run_sections(runs) if runs else [[]]
+        if given[0] and (drawn := drawn + 1) > _MOST_CONDITIONS:
+            yield Section(
+                given[0][0].title, [f"Only the first {_MOST_CONDITIONS} conditions are shown here."]
+            )
+            return
+        about = f"World {data.contents.world_names[runs[0].world]}" if runs else ""
+        for section in given[0]:
+            every = [block for some in given for its in some for block in its.blocks]
+            blocks = [_pooled(block, every, about) for block in section.blocks]
+            if grid.factors:
+                name = grid.name(one)
+                blocks = [Heading(capital(name)), *(renamed(block, str(drawn), name) for block in blocks)]
+            yield Section(section.title, blocks)
 
-    return signal_errors(evidence.database.path, trust=evidence.trust)
+
+def _pooled(block: Block, every: Sequence[Block], about: str) -> Block:
+    if not isinstance(block, Series | Network):
+        return block
+    same: list[Any] = [one for one in every if isinstance(one, type(block)) and one.name == block.name]
+    caption = sentences(block.caption, f"{about}, as a mean over {plural(len(same), 'run')}.")
+    if isinstance(block, Series):
+        return replace(block, lines=mean_over_runs([one.lines for one in same]), caption=caption)
+    if not block.values:
+        return replace(block, caption=sentences(block.caption, f"{about}, in the first run."))
+    return replace(block, values=mean_over_runs([one.values for one in same]), caption=caption)
+
+
+def _with_own_names(found: list[Section]) -> list[Section]:
+    """Two figures of one name would be written to one file."""
+    figures = [block for section in found for block in section.blocks if isinstance(block, Figure)]
+    for figure, name in zip(figures, unique_names(one.name for one in figures), strict=True):
+        figure.name = name
+    return found

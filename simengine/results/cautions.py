@@ -1,117 +1,163 @@
-"""What a reader must know before quoting a score. The rules go by names, so they serve any scenario."""
+"""What a reader must know before quoting a score."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from simengine.results.differences import NOT_BASELINES, Row, better_direction
-from simengine.results.summary import label
-from simengine.scenarios.ties.position import DISTORTING_SHARE
+from simengine.document.blocks import Caution
+from simengine.document.marks import short
+from simengine.document.words import capital, in_words, listed, number, sentences, share
+from simengine.log.records import RunResult
+from simengine.results.differences import BaselineDifference
+from simengine.results.summary import ConditionSummary, label
+from simengine.text import plural
 
-SUPERVISED = ("boosted_trees", "supervised")
-"""The names of a supervised reference."""
 WIDE_RATIO, WIDE_GAP = 1.25, 0.05
 _ENOUGH_RUNS = 5
 _MOST_NAMED = 3
 _UNEVEN = 1.25
 
-_MESSAGES = {
-    "leak": "The model beats the supervised reference by a wide margin ({}). Attributes alone hardly allow "
-    "that: look for a leak, such as ids or row order in the prompts (`simengine show`), or data that the "
-    "model has memorised.",
-    "position": "Position bias distorts the structure: place in the roster explains much of who is chosen "
-    '({}), which makes false hubs. Check the result with params.roster = "per_agent".',
-    "position_noise": "The model favours the first five lines ({}). Each agent has its own roster, so this "
-    "makes no false hubs, but it adds random ties.",
-    "failed_runs": "Runs that did not complete are left out ({}). If they differ from the rest, the means "
-    "are biased. Differences use only the runs that both sides completed.",
-    "edited": "A condition was edited between its runs ({}). Its editions are not pooled. Run the study "
-    "again on all worlds to bring them to one.",
-}
+_LEAK = Caution(
+    "leak",
+    "The model beats the supervised reference by a wide margin ({}). Attributes alone hardly allow "
+    "that: look "
+    "for a leak, such as ids or row order in the prompts (`simengine show`), or data that the model has "
+    "memorised.",
+    "Possible leak",
+)
+_FAILED_RUNS = Caution(
+    "failed_runs",
+    "Runs that did not complete are left out ({}). If they differ from the rest, the means are biased. "
+    "Differences use only the runs that both sides completed.",
+)
+_EDITED = Caution(
+    "edited",
+    "A condition was edited between its runs ({}). Its editions are not pooled. Run the study again on all "
+    "worlds to bring them to one.",
+)
 
 
-def caveats(summary: Sequence[Mapping[str, Any]]) -> list[str]:
-    """What the scores are not: of real people, of a language model, or free of the truth."""
-    lines = [
-        "Synthetic data: these scores say nothing about real people." for one in summary if one["synthetic"]
-    ]
-    for one in summary:
-        if one["toy_model"]:
-            lines.append(f"{one['model']} is a tiny model: it shows the machinery, and predicts nothing.")
-        if one["model_kind"] == "scripted":
-            lines.append(f"{one['model']} is Python code, not a language model that simengine called.")
-        if one["uses_truth"]:
-            lines.append(f"* marks conditions that used the truth: {one['uses_truth']}.")
-    return list(dict.fromkeys(lines))
+@dataclass(frozen=True, kw_only=True)
+class ScoreCaution(Caution):
+    conditions: list[str]
+    """The digests of those that it concerns."""
 
 
-def cautions(summary: Sequence[Row], baselines: Sequence[Row]) -> list[Row]:
-    """One row for each kind: its `message`, and the digests of the `conditions` that it concerns."""
-    against = {row["condition_digest"]: row for row in baselines if row["baseline"] in SUPERVISED}
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    for condition in summary:
-        name = condition["condition_digest"]
-        for kind, detail in (*_leak(condition, against.get(name)), *_position(condition), *_runs(condition)):
-            found[kind][name] = ": ".join(filter(None, [label(condition["factors"]), detail]))
-    rows = []
-    for kind, details in found.items():
-        named = list(details.values())[:_MOST_NAMED]
-        named += [f"and {len(details) - len(named)} more"] * (len(details) > len(named))
-        message = _MESSAGES[kind].format("; ".join(named))
-        rows.append({"kind": kind, "message": message, "conditions": list(details)})
-    return [*_uneven_chance(summary), *rows]
-
-
-def _uneven_chance(summary: Sequence[Row]) -> Iterator[Row]:
-    """Naming more people raises F1 even at random, so one policy can beat another with no skill at all."""
-    chance = {
-        condition["condition_digest"]: one["mean"]
-        for condition in summary
-        for one in condition["scores"]
-        if (one["predictor"], one["metric"], one["subset"]) == ("random", "f1", "all")
-    }
-    if chance and (high := max(chance.values())) > _UNEVEN * (low := min(chance.values())):
-        message = (
-            f"Chance alone scores an F1 of {low:.3f} to {high:.3f} across these conditions, as it rises "
-            "with the number of ties made. Compare conditions by their margin over chance too."
+def about_origin(synthetic: bool, model: str = "", kind: str = "", toy: bool = False) -> Iterator[Caution]:
+    """What the figures are not: of real people, or of a capable language model."""
+    if synthetic:
+        yield Caution(
+            "synthetic", "Synthetic data: these figures say nothing about real people.", "Synthetic data"
         )
-        yield {"kind": "uneven_chance", "message": message, "conditions": list(chance)}
+    if toy:
+        yield Caution(
+            "toy", f"{model} is a tiny model: it shows the machinery, and predicts nothing.", "Toy model"
+        )
+    if kind == "scripted":
+        message = f"{model} is Python code, not a language model that simengine called."
+        yield Caution("scripted", message, "Scripted model")
 
 
-def _leak(condition: Row, difference: Row | None) -> Iterator[tuple[str, str]]:
-    metric = condition["main_metric"]
-    if difference is None or better_direction(metric) != "higher":
+def about_conditions(summary: Iterable[ConditionSummary]) -> Iterator[Caution]:
+    for one in summary:
+        model = one.condition.model
+        yield from about_origin(one.condition.data["synthetic"], model["name"], model["kind"], model["toy"])
+        if used := one.condition.uses_truth:
+            yield Caution(
+                "uses_truth", f"* marks conditions that used the truth: {used}.", "* Used the truth"
+            )
+
+
+def about_runs(results: Sequence[RunResult], with_reasons: bool) -> Iterator[Caution]:
+    for status in ("incomplete", "failed"):
+        if reasons := Counter(one.reason for one in results if one.status == status):
+            why = "; ".join(
+                f"{short(str(reason), 300)} ({plural(runs, 'run')})"
+                for reason, runs in reasons.most_common(_MOST_NAMED)
+            )
+            message = sentences(
+                f"{capital(status)}, and left out of the scores: {reasons.total():,} of "
+                f"{plural(len(results), 'run')}.",
+                f"Why: {why}." if with_reasons else None,
+            )
+            yield Caution(status, message, f"{plural(reasons.total(), 'run')} {status}")
+    if failed := sum(one.failed_turns for one in results):
+        turns = sum(one.turns for one in results)
+        scored = sum(one.failed_turns for one in results if one.status == "complete")
+        message = (
+            f"{failed:,} of {plural(turns, 'turn')} ({share(failed, turns)}) got no usable reply, even after "
+            f"repairs: {scored:,} of them in runs that are scored."
+        )
+        yield Caution("failed_turns", message, plural(failed, "failed turn"))
+
+
+def about_scores(
+    summary: Sequence[ConditionSummary], baselines: Sequence[BaselineDifference]
+) -> list[ScoreCaution]:
+    """Each caution once, with the conditions that it concerns."""
+    tests = {(row.condition_digest, row.baseline): row for row in baselines}
+    found: dict[Caution, dict[str, str]] = {}
+    for one in summary:
+        test = tests.get((one.condition.digest, one.first_in_role("supervised") or ""))
+        for caution, detail in (*_leak(one, test), *_declared(one), *_partial(one)):
+            details = found.setdefault(replace(caution, thresholds=(), counters=()), {})
+            details[one.condition.digest] = ": ".join(filter(None, [label(one.factors), detail]))
+    cautions = list(_uneven_chance(summary))
+    for caution, details in found.items():
+        named = list(details.values())[:_MOST_NAMED]
+        if len(details) > len(named):
+            named.append(f"and {len(details) - len(named)} more")
+        message = caution.message.replace("{}", "; ".join(named))
+        cautions.append(ScoreCaution(caution.kind, message, caution.label, conditions=list(details)))
+    return cautions
+
+
+def _declared(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
+    for caution in summary.declaration.cautions:
+        details = [
+            f"{in_words(name)} {summary.counts[name]:,}" for name in caution.counters if summary.counts[name]
+        ]
+        for rule in caution.thresholds:
+            score = summary.scores.get(("model", rule.metric, rule.subset))
+            clear = score and score.runs >= _ENOUGH_RUNS and (score.low or 0) > 0
+            if score and score.mean >= rule.at_least and (clear or not rule.clearly):
+                details.append(f"{summary.declaration.metric(rule.metric).label} {number(score.mean)}")
+        if details or not (caution.counters or caution.thresholds):
+            yield caution, listed(details)
+
+
+def _uneven_chance(summary: Sequence[ConditionSummary]) -> Iterator[ScoreCaution]:
+    """Where chance depends on what the agents did, one condition can beat another with no skill at all."""
+    chance: dict[str, dict[str, float]] = {}
+    for one in summary:
+        if score := one.main_score(one.first_in_role("chance")):
+            metric = one.declaration.metric(one.main_metric or "")
+            if metric.better == "higher":
+                chance.setdefault(metric.label, {})[one.condition.digest] = score.mean
+    for name, means in chance.items():
+        if (high := max(means.values())) > _UNEVEN * (low := min(means.values())) >= 0:
+            message = (
+                f"Chance alone scores {low:.3f} to {high:.3f} in {name} across these conditions. "
+                "Compare conditions by their margin over chance too."
+            )
+            yield ScoreCaution("uneven_chance", message, conditions=list(means))
+
+
+def _leak(summary: ConditionSummary, test: BaselineDifference | None) -> Iterator[tuple[Caution, str]]:
+    if test is None or test.metric.better != "higher":
         return
-    means = {
-        one["predictor"]: one["mean"]
-        for one in condition["scores"]
-        if (one["metric"], one["subset"]) == (metric, "all")
-    }
+    means = {name: summary.scores[name, test.metric.name, "all"].mean for name in ("model", *summary.rivals)}
     own = means.pop("model")
-    # On little data the trees may fit badly. Beating them means nothing unless the simpler ones lose too.
-    best = max(mean for name, mean in means.items() if name not in NOT_BASELINES)
-    noise = difference["runs"] >= _ENOUGH_RUNS and difference["worlds"] != 2 and difference["low"] <= 0
+    # On little data the supervised one may fit badly. Beating it means nothing unless the others lose too.
+    best = max(means.values())
+    noise = test.runs >= _ENOUGH_RUNS and test.worlds != 2 and (test.low or 0) <= 0
     if own >= max(WIDE_RATIO * best, best + WIDE_GAP) and not noise:
-        yield "leak", f"{metric} {own:.3f} against {means[difference['baseline']]:.3f}"
+        yield _LEAK, f"{test.metric.label} {own:.3f} against {means[test.baseline]:.3f}"
 
 
-def _position(condition: Row) -> Iterator[tuple[str, str]]:
-    own: dict[tuple[str, str], Any] = {
-        (one["metric"], one["subset"]): one for one in condition["scores"] if one["predictor"] == "model"
-    }
-    effect, flagged = own.get(("position_effect", "all")), own.get(("position_biased", "all"))
-    early = own.get(("choice_rate", "first_five"))
-    if effect and flagged:
-        steady = effect["runs"] >= _ENOUGH_RUNS and effect["low"] > 0 and effect["mean"] >= DISTORTING_SHARE
-        if steady or flagged["mean"] >= 0.5:
-            yield "position", f"{effect['mean']:.0%} of the variance"
-    elif early and early["mean"] >= 2:
-        yield "position_noise", f"chosen {early['mean']:.1f} times as often as by chance"
-
-
-def _runs(condition: Row) -> Iterator[tuple[str, str]]:
-    total, complete = sum(condition["runs"].values()), condition["runs"].get("complete", 0)
+def _partial(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
+    total, complete = summary.runs.total(), summary.runs["complete"]
     if 0 < complete < total:
-        yield "failed_runs", f"{total - complete} of {total}"
-    if condition["factors"].get("edition", 1) > 1:
-        yield "edited", ""
+        yield _FAILED_RUNS, f"{total - complete} of {total}"
+    if summary.factors.get("edition", 1) > 1:
+        yield _EDITED, ""

@@ -1,230 +1,228 @@
-"""Scores as figures and tables. Nothing here knows a scenario, so a plug-in gets all of it."""
+"""Scores as figures. Nothing here knows a scenario."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from simengine.document.blocks import Block, Number, Table
-from simengine.document.figures import Figure
-from simengine.document.marks import series_mark
-from simengine.document.panels import Dots, Lines, Panel, Value
-from simengine.document.words import estimate, metric_name, p_value, spoken
-from simengine.results.differences import Row, better_direction, factor_name
-from simengine.results.grid import Grid
-from simengine.results.summary import label, level_name
+from simengine.document.blocks import Block, Figure
+from simengine.document.marks import MOST_SERIES, Mark, Value, series_mark
+from simengine.document.panels import AnyPanel, Dots, Lines, Scatter
+from simengine.document.requests import ScoreFigure, ScoreProfile
+from simengine.document.words import capital, in_words, sentences
+from simengine.results.differences import BaselineDifference
+from simengine.results.grid import Grid, Measure
+from simengine.results.summary import ConditionSummary
+from simengine.scoring.score import family_member
 
 MOST_PANELS = 6
 _MOST_PARTS = 6
-_MOST_COLUMNS = 12
-_MOST_ROWS = 4000
-_FEW_CONDITIONS = 4
-_DETAILS = ("step:", "node:")
-_TESTS = (
-    "Differences are paired by world and replicate. Each 95% interval stands alone. The p-value has Holm's "
-    "correction for all tests of its kind, and the verdict rests on it."
-)
+_MOST_PREDICTORS = 10
 
 
 def in_parts(grid: Grid, draw: Callable[[Grid], Figure | None]) -> Iterator[Block]:
     """One figure, or several where one would be too crowded."""
-    parts = grid.parts()
+    parts, drawn = grid.parts(), False
     for number, (common, part) in enumerate(parts[:_MOST_PARTS], 1):
         if (figure := draw(part)) and figure.panels:
+            drawn = True
             yield (
                 replace(figure, name=f"{figure.name}-{number}", title=f"{figure.title} ({common})")
                 if common
                 else figure
             )
-    if len(parts) > _MOST_PARTS:
+    if drawn and len(parts) > _MOST_PARTS:
         yield f"{len(parts) - _MOST_PARTS:,} more groups of conditions are not drawn. The tables have them."
 
 
-def about_intervals(grid: Grid, metric: str | None = None) -> str:
-    scores = (grid.score(row, "model", metric or grid.main_metric or "") for row in grid.conditions)
-    covers = dict.fromkeys(one["covers"] for one in scores if one and one["low"] is not None)
-    marked = " * marks conditions that used the truth." * any(row["uses_truth"] for row in grid.conditions)
-    if not covers:
-        return f"With one run in each condition there are no intervals.{marked}"
-    return f"Means with 95% intervals, which cover {'; or '.join(covers)}.{marked}"
-
-
-def about_figure(grid: Grid, metric: str | None = None) -> str:
-    coloured = bool(grid.along) and len(grid.series) > 1
-    note = "A baseline that differs between series is drawn in the colour of each. " * coloured
-    return note + about_intervals(grid, metric)
-
-
-def headline_figure(grid: Grid) -> Figure:
-    metrics = [one for one in grid.headline() if ("model", *one) in grid.keys]
-    panels = [grid.panel(*one) for one in metrics[:MOST_PANELS]]
-    beside = ", beside the baselines" * any(grid.predictors(*one) for one in metrics)
-    return Figure(
-        "scores", f"The model's scores{beside}", (about_figure if beside else about_intervals)(grid), panels
-    )
-
-
-def margin_figure(grid: Grid, baselines: Sequence[Row]) -> Figure | None:
-    known = {row["condition_digest"] for row in grid.conditions}
-    rows = [
-        row for row in baselines if row["condition_digest"] in known and row["metric"] == grid.main_metric
-    ]
-    if all(row["low"] is None for row in rows):
-        return None
-    by_baseline: dict[str, dict[str, Row]] = {}
-    for row in rows:
-        by_baseline.setdefault(spoken(row["baseline"]), {})[row["condition_digest"]] = row
-    metric, shown = spoken(rows[0]["metric"]), list(by_baseline.items())[:MOST_PANELS]
-    axis = f"Difference in {metric}"
-    panels: list[Panel]
-    if len(known) == 1:
-        panels = [
-            _margin_dots("Model minus baseline", [(spoken(row["baseline"]), row) for row in rows], axis)
-        ]
-    elif grid.along:
-        panels = [_margin_lines(f"Model minus {name}", grid, its, axis) for name, its in shown]
+def score_figure(grid: Grid, wanted: ScoreFigure) -> Figure:
+    """With no metrics named, it shows the headline."""
+    measures = grid.measures(wanted.metrics) if wanted.metrics else grid.headline()
+    measures = [one for one in measures if ("model", *one) in grid.keys][:MOST_PANELS]
+    panels: list[AnyPanel]
+    if wanted.against:
+        panels = [_scatter(grid, x, y) for x in measures for y in grid.measures([wanted.against])]
+        note = "Each point is a condition or a baseline."
     else:
-        panels = [
-            _margin_dots(
-                f"Minus {name}",
-                [(grid.name(one), its.get(one["condition_digest"])) for one in grid.conditions],
-                axis,
-            )
-            for name, its in shown
+        panels = [_panel(grid, one, wanted.beside) for one in measures]
+        coloured = grid.along and len(grid.series) > 1 and grid.baselines(measures, wanted.beside)
+        note = "A baseline that differs between series is drawn in the colour of each." if coloured else ""
+    meanings = dict.fromkeys(
+        f"{capital(one.label)}: {one.meaning}" for name, _ in measures if (one := grid.metric(name)).meaning
+    )
+    caption = sentences(*meanings, wanted.caption, note, grid.about_intervals(measures))
+    return Figure(wanted.name, wanted.title, caption, panels, 2 if wanted.against else 3)
+
+
+def _panel(grid: Grid, measure: Measure, beside: Sequence[str] | None) -> AnyPanel:
+    values = {
+        name: {one: score.value for one, score in grid.scored(name, *measure)}
+        for name in ("model", *grid.baselines([measure], beside)[:_MOST_PREDICTORS])
+    }
+    return (_lines if grid.along else _dots)(grid, capital(grid.title(*measure)), values)
+
+
+def _lines(grid: Grid, title: str, values: dict[str, dict[ConditionSummary, Value]]) -> Lines:
+    series: list[Any] = []
+    for name, known in values.items():
+        lines = {
+            mark: (tuple(map(grid.place, some)), tuple(known[one] for one in some))
+            for mark, line in grid.series.items()
+            if (some := [one for one in line if one in known])
+        }
+        if name == "model":
+            series += [(mark, *line) for mark, line in lines.items()]
+        elif len(set(lines.values())) == 1:
+            series.append((grid.mark(name), *next(iter(lines.values()))))
+        else:
+            own = grid.mark(name)
+            series.append((own, (), ()))
+            series += [(own._replace(label="", colour=mark.colour), *line) for mark, line in lines.items()]
+    return Lines(title, series, x_label=capital(in_words(grid.along or "")))
+
+
+def _dots(grid: Grid, title: str, values: dict[str, dict[ConditionSummary, Value]]) -> Dots:
+    """A predictor that scores the same under every condition gets one row of its own."""
+    rows, series = [grid.name(one) for one in grid.conditions], []
+    for name, known in values.items():
+        mark = series_mark("model", 0) if name == "model" else grid.mark(name)
+        if name != "model" and len(known) == len(grid.conditions) and len(set(known.values())) == 1:
+            rows.append(mark.label)
+            series.append((mark._replace(label=""), {len(rows) - 1: known[grid.conditions[0]]}))
+        else:
+            series.append((mark, {at: known[one] for at, one in enumerate(grid.conditions) if one in known}))
+    return Dots(title, rows, series, from_zero=True, legend=sum(bool(mark.label) for mark, _ in series) > 1)
+
+
+def _scatter(grid: Grid, x: Measure, y: Measure) -> Scatter:
+    def points(conditions: Sequence[ConditionSummary], name: str) -> list[tuple[Value, Value]]:
+        pairs = [(one.scores.get((name, *x)), one.scores.get((name, *y))) for one in conditions]
+        return list(dict.fromkeys((across.value, up.value) for across, up in pairs if across and up))
+
+    series = [(mark, points(line, "model")) for mark, line in grid.series.items()]
+    series += [(grid.mark(name), points(grid.conditions, name)) for name in grid.baselines([y])]
+    upright = None
+    for name in _truths(grid, [x]):
+        if len(means := {score.mean for _, score in grid.scored(name, *x)}) == 1:
+            upright = grid.mark(name)._replace(shape=""), means.pop()
+    across, up = grid.title(*x), capital(grid.title(*y))
+    drawn = [(mark, some) for mark, some in series if some]
+    return Scatter(f"{up} against {across}", drawn, upright, x_label=capital(across), y_label=up)
+
+
+def profile_figure(grid: Grid, wanted: ScoreProfile) -> Figure:
+    members: dict[Measure, str] = {}
+    for _, metric, subset in grid.keys:
+        by_metric = subset == wanted.subset and family_member(wanted.metric, metric)
+        member = by_metric or (metric == wanted.metric and family_member(wanted.subset, subset))
+        if member and (member.isdecimal() or not wanted.lines):
+            members[metric, subset] = member
+    if wanted.lines:
+        members = dict(sorted(members.items(), key=lambda item: int(item[1])))
+    marks = {one: mark for mark, line in grid.series.items() for one in line}
+    others = grid.baselines(list(members)) if wanted.lines else _truths(grid, list(members))
+    labels: dict[str, Any] = {
+        "reference": wanted.reference,
+        "x_label": wanted.x_label,
+        "y_label": wanted.y_label,
+    }
+    panels: list[AnyPanel] = []
+    for title, conditions in _ends(grid) if members else ():
+        series: dict[tuple[Mark, tuple[tuple[int, Value], ...]], None] = {}
+        for name, one in [(name, one) for name in (*others, "model") for one in conditions]:
+            scores = enumerate(one.scores.get((name, *measure)) for measure in members)
+            if values := tuple((at, score.value) for at, score in scores if score):
+                series[marks[one] if name == "model" else grid.mark(name), values] = None
+        names = list(members.values())
+        if series and wanted.lines:
+            lines = [
+                (mark, [int(names[at]) for at, _ in some], [one for _, one in some]) for mark, some in series
+            ]
+            panels.append(Lines(title, lines, **labels))
+        elif series:
+            dots = [(mark, dict(some)) for mark, some in series]
+            panels.append(Dots(title, list(map(in_words, names)), dots, span=_span(grid, members), **labels))
+    meaning = grid.metric(next(iter(members))[0]).meaning if members else None
+    caption = sentences(meaning, wanted.caption, grid.about_intervals(list(members)))
+    return Figure(wanted.name, wanted.title, caption, panels, columns=2)
+
+
+def _truths(grid: Grid, measures: Sequence[Measure]) -> list[str]:
+    return [name for name in grid.baselines(measures) if grid.predictor(name).role == "truth"]
+
+
+def _span(grid: Grid, measures: Iterable[Measure]) -> tuple[float, float]:
+    """An x axis that all panels can share."""
+    scores = [
+        score
+        for one in measures
+        for name in ("model", *_truths(grid, [one]))
+        for _, score in grid.scored(name, *one)
+    ]
+    ends = [end for score in scores for end in score.value if end is not None]
+    margin = 0.05 * (max(ends) - min(ends) or 1)
+    return min(ends) - margin, max(ends) + margin
+
+
+def _ends(grid: Grid) -> list[tuple[str, Sequence[ConditionSummary]]]:
+    """Where conditions lie along an axis, those at its two ends. Otherwise all, a few at a time."""
+    if not grid.along:
+        return [
+            ("", grid.conditions[at : at + MOST_SERIES]) for at in range(0, len(grid.conditions), MOST_SERIES)
         ]
-    good = better_direction(rows[0]["metric"])
-    caption = (
-        f"The model's {metric} minus each baseline's, on the same worlds and replicates, with 95% intervals."
-        + f" The model is ahead where this is {'below' if good == 'lower' else 'above'} zero." * bool(good)
-        + " An open marker is a difference that is not clear after correcting for the number of comparisons."
+    return [
+        (
+            capital(f"{in_words(grid.along)}: {end}"),
+            [one for one in grid.conditions if grid.place(one) == end],
+        )
+        for end in (pick(map(grid.place, grid.conditions)) for pick in (min, max))
+    ]
+
+
+def margin_figure(grid: Grid, baselines: Sequence[BaselineDifference]) -> Figure | None:
+    rows = grid.own(baselines)
+    if all(row.low is None for row in rows):
+        return None
+    tests: dict[str, dict[str, BaselineDifference]] = {}
+    for row in rows:
+        tests.setdefault(grid.predictor(row.baseline).label, {})[row.condition_digest] = row
+    metric, shown = rows[0].metric, list(tests.items())[:MOST_PANELS]
+    axis = f"Difference in {metric.label}"
+    panels: list[AnyPanel] = []
+    if len(grid.conditions) == 1:
+        panels.append(_margin_dots("Model minus baseline", list(zip(tests, rows, strict=False)), axis))
+    for name, its in shown if len(grid.conditions) > 1 else ():
+        named = [(grid.name(one), its.get(one.condition.digest)) for one in grid.conditions]
+        title = f"Model minus {name}"
+        panels.append(
+            _margin_lines(title, grid, its, axis) if grid.along else _margin_dots(title, named, axis)
+        )
+    caption = sentences(
+        f"The model's {metric.label} minus each baseline's, on the same worlds and replicates, with "
+        "95% intervals.",
+        metric.better
+        and f"The model is ahead where this is {'below' if metric.better == 'lower' else 'above'} zero.",
+        "An open marker is a difference that is not clear after correcting for the number of comparisons.",
     )
     return Figure("margins", "The model's margin over each baseline", caption, panels)
 
 
-def _is_clear(row: Row) -> bool:
-    return row["verdict"] not in ("unclear", "untested")
-
-
-def _margin_dots(title: str, rows: Sequence[tuple[str, Row | None]], axis: str) -> Dots:
+def _margin_dots(title: str, rows: Sequence[tuple[str, BaselineDifference | None]], axis: str) -> Dots:
     series = [
         (
             series_mark("clear" if clear else "not clear", 0)._replace(hollow=not clear),
-            {
-                at: Value.of(row, "difference")
-                for at, (_, row) in enumerate(rows)
-                if row and _is_clear(row) == clear
-            },
+            {at: row.value for at, (_, row) in enumerate(rows) if row and row.clear == clear},
         )
         for clear in (True, False)
     ]
     return Dots(title, [name for name, _ in rows], series, reference=0, x_label=axis)
 
 
-def _margin_lines(title: str, grid: Grid, rows: dict[str, Row], axis: str) -> Lines:
+def _margin_lines(title: str, grid: Grid, rows: dict[str, BaselineDifference], axis: str) -> Lines:
     series = []
-    for mark, conditions in grid.series.items():
-        found = {
-            one["factors"][grid.along]: row
-            for one in conditions
-            if (row := rows.get(one["condition_digest"]))
-        }
-        unclear = {place: Value(row["difference"]) for place, row in found.items() if not _is_clear(row)}
-        series.append((mark, list(found), [Value.of(row, "difference") for row in found.values()]))
+    for mark, line in grid.series.items():
+        found = {grid.place(one): row for one in line if (row := rows.get(one.condition.digest))}
+        unclear = {place: Value(row.mean) for place, row in found.items() if not row.clear}
+        series.append((mark, list(found), [row.value for row in found.values()]))
         series.append((mark._replace(label="", line="", hollow=True), list(unclear), list(unclear.values())))
-    series = [one for one in series if one[1]]
-    return Lines(title, series, reference=0, from_zero=False, x_label=grid.axis_name(), y_label=axis)
-
-
-def score_table(
-    grid: Grid, title: str, metrics: Sequence[tuple[str, str]], beside: Sequence[str] | None = None
-) -> Table:
-    """A predictor that scores the same under every condition stands once, at the end."""
-    metrics = [one for one in metrics if grid.has(*one)][:_MOST_COLUMNS]
-    others = dict.fromkeys(
-        name for one in metrics for name in grid.predictors(*one) if beside is None or name in beside
-    )
-    cells = {
-        name: [tuple(estimate(grid.score(row, name, *one)) for one in metrics) for row in grid.conditions]
-        for name in ("model", *others)
-    }
-    shared = [name for name in others if len(set(cells[name])) == 1]
-    rows: list[list[object]] = []
-    for at, condition in enumerate(grid.conditions):
-        runs = Number(f"{condition['runs'].get('complete', 0):,}/{sum(condition['runs'].values()):,}")
-        rows.append([*grid.levels(condition), runs, "model", *cells["model"][at]])
-        blank = [None] * (len(grid.header()) + 1)
-        rows += [
-            [*blank, spoken(name), *cells[name][at]]
-            for name in others
-            if name not in shared and any(cells[name][at])
-        ]
-    lead = ["any" if grid.factors else None, *[None] * len(grid.header())]
-    rows += [[*lead, spoken(name), *cells[name][0]] for name in shared]
-    header = [*grid.header(), "runs scored", "predictor", *(metric_name(*one) for one in metrics)]
-    blanks = any(None in some for some in cells["model"])
-    note = about_intervals(grid) + " A blank is a score that is not defined there." * blanks + _left_out(rows)
-    return Table(
-        title, header, rows[:_MOST_ROWS] if metrics else [], note, len(grid.conditions) > _FEW_CONDITIONS
-    )
-
-
-def margin_table(grid: Grid, baselines: Sequence[Row]) -> Table:
-    conditions = {row["condition_digest"]: row for row in grid.conditions}
-    tested = [row for row in baselines if row["condition_digest"] in conditions and row["p"] is not None]
-    rows = [
-        [*grid.levels(conditions[row["condition_digest"]]), spoken(row["baseline"]), *_test(row)]
-        for row in tested
-    ]
-    ends = ["metric", "difference", "adjusted p", "verdict"]
-    header = [*grid.header(), "baseline", *ends]
-    return Table(
-        "The model minus each baseline", header, rows[:_MOST_ROWS], _TESTS + _left_out(rows), folded=True
-    )
-
-
-def difference_table(differences: Sequence[Row]) -> Table:
-    rows = [
-        [
-            factor_name(row),
-            f"{level_name(row['level'])} minus {level_name(row['against'])}" + "*" * row["uses_truth"],
-            label(row["within"]) if row["within"] else "all other settings",
-            *_test(row),
-        ]
-        for row in sorted(differences, key=lambda row: row["within"] is not None)
-        if row["p"] is not None
-    ]
-    header = ["factor", "levels", "within", "metric", "difference", "adjusted p", "verdict"]
-    return Table(
-        "Differences between conditions", header, rows[:_MOST_ROWS], _TESTS + _left_out(rows), folded=True
-    )
-
-
-def every_score(grid: Grid) -> Table:
-    rows = [
-        [
-            *grid.levels(row),
-            one["predictor"],
-            one["metric"],
-            one["subset"],
-            estimate(one),
-            one["worlds"],
-            one["runs"],
-        ]
-        for row in grid.conditions
-        for one in row["scores"]
-        if not one["subset"].startswith(_DETAILS)
-    ]
-    header = [*grid.header(), "predictor", "metric", "subset", "mean", "worlds", "runs"]
-    note = (
-        "Named as in the log's scores view. Replicates are averaged within a world, "
-        "then worlds with equal weight."
-    )
-    return Table("Every score", header, rows[:_MOST_ROWS], note + _left_out(rows), folded=True)
-
-
-def _test(row: Row) -> list[object]:
-    difference = estimate(row, "difference", "+")
-    return [metric_name(row["metric"], row["subset"]), difference, p_value(row["p_adjusted"]), row["verdict"]]
-
-
-def _left_out(rows: Sequence[object]) -> str:
-    more = len(rows) - _MOST_ROWS
-    return f" {more:,} more rows are left out: `simengine score --json` has them." * (more > 0)
+    drawn, along = [one for one in series if one[1]], capital(in_words(grid.along or ""))
+    return Lines(title, drawn, reference=0, from_zero=False, x_label=along, y_label=axis)

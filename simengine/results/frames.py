@@ -1,7 +1,6 @@
-"""Results as data frames, graphs and a notebook's table. pandas and networkx load on first use."""
+"""Results as data frames and graphs. pandas and networkx load on first use."""
 
 from collections.abc import Mapping, Sequence
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +10,7 @@ from simengine.errors import LogError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
-from simengine.results.cautions import caveats
-from simengine.results.findings import interval_text
-from simengine.results.summary import varying_factors
+from simengine.results.summary import ConditionSummary, varying_factors
 from simengine.scoring.score import Score
 
 if TYPE_CHECKING:
@@ -22,29 +19,20 @@ if TYPE_CHECKING:
 
 _RUN_COLUMNS = ("run_id", "world", "replicate", "status", "reason", "turns", "failed_turns", "uses_truth")
 _SCORE_COLUMNS = ("predictor", "metric", "subset", "mean", "low", "high", "worlds", "uses_truth")
-_ROWS_SHOWN = 200
+
+
+_TAKEN = {*_RUN_COLUMNS, *_SCORE_COLUMNS, "model", "value", "source", "target", "node", "name", "step"}
 
 
 def _columns(factors: Mapping[str, Any]) -> dict[str, Any]:
-    """`params.policy` as `policy`, unless that name is taken. Lists become tuples, to group by."""
-    taken = {
-        *_RUN_COLUMNS,
-        *_SCORE_COLUMNS,
-        *factors,
-        "model",
-        "value",
-        "source",
-        "target",
-        "node",
-        "name",
-        "step",
-    }
-    return {
-        key if (short := key.removeprefix("params.")) in taken else short: tuple(one)
-        if isinstance(one, list)
-        else one
-        for key, one in factors.items()
-    }
+    """Without `params.` in front, unless that name is taken. Lists become tuples, to group by."""
+    columns = {}
+    for key, value in factors.items():
+        name = key.removeprefix("params.")
+        columns[key if name in _TAKEN or name in factors else name] = (
+            tuple(value) if isinstance(value, list) else value
+        )
+    return columns
 
 
 def runs_frame(runs: Sequence[Run], run_results: Mapping[str, RunResult]) -> "pd.DataFrame":
@@ -77,14 +65,14 @@ def scores_frame(runs: "pd.DataFrame", scores: Mapping[str, Sequence[Score]]) ->
     return _labelled(runs, pd.DataFrame(rows, columns=["run_id", *Score._fields])).drop(columns="run_status")
 
 
-def summary_frame(summary: Sequence[Mapping[str, Any]]) -> "pd.DataFrame":
+def summary_frame(summary: Sequence[ConditionSummary]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [
-        _columns(one["factors"])
-        | {key: (score | {"uses_truth": one["uses_truth"]})[key] for key in _SCORE_COLUMNS}
+        _columns(one.factors)
+        | {key: (score | {"uses_truth": one.condition.uses_truth})[key] for key in _SCORE_COLUMNS}
         for one in summary
-        for score in one["scores"]
+        for score in one.score_rows()
     ]
     return pd.DataFrame(rows, columns=None if rows else _SCORE_COLUMNS)
 
@@ -138,37 +126,3 @@ def graph_of(log: Path, run: Run, real: bool) -> "nx.Graph":
     ties = outcome.ties if outcome and not real else truth.ties or ()
     graph.add_edges_from((world.nodes[source], world.nodes[target]) for source, target in ties)
     return graph
-
-
-def notebook_table(findings: Mapping[str, list[dict[str, Any]]], title: str) -> str:
-    summary = findings["summary"]
-    notes = [title, *caveats(summary), *(one["message"] for one in findings["warnings"])]
-    rows: list[dict[str, Any]] = []
-    for condition in summary:
-        scores = [score for score in condition["scores"] if score["subset"] == "all"]
-        metrics = condition["headline"] or list(dict.fromkeys(score["metric"] for score in scores))
-        by_predictor: dict[str, dict[str, str]] = {}
-        for metric in metrics:
-            for score in (one for one in scores if one["metric"] == metric):
-                row = score if metric == metrics[0] else score | {"low": None, "high": None}
-                by_predictor.setdefault(score["predictor"], {})[metric] = interval_text(row, "mean", "")
-        runs = f"{condition['runs'].get('complete', 0)}/{sum(condition['runs'].values())}"
-        lead = _columns(condition["factors"]) | {
-            "complete runs": runs,
-            "failed turns": condition["failed_turns"],
-        }
-        for predictor, cells in (by_predictor or {"model": {}}).items():
-            rows.append(lead | {"predictor": predictor + "*" * bool(condition["uses_truth"])} | cells)
-    if len(rows) > _ROWS_SHOWN:
-        notes.append(f"These are the first {_ROWS_SHOWN} rows of {len(rows):,}. table() has them all.")
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    lines = [
-        _row("th", columns),
-        *(_row("td", [row.get(key, "") for key in columns]) for row in rows[:_ROWS_SHOWN]),
-    ]
-    paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
-    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{"".join(lines)}</table>{paragraphs}</div>'
-
-
-def _row(tag: str, cells: Sequence[Any]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"

@@ -1,75 +1,117 @@
-"""One scenario's conditions, and how a score of theirs is best laid out."""
+"""One scenario's conditions: their scores, their names, and which of them share a line in a figure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from simengine.document.marks import DOTTED, GREY, INK, Mark, baseline_mark, series_mark, short
-from simengine.document.panels import Dots, Lines, Panel, Value
-from simengine.document.words import capital, metric_name, spoken
-from simengine.log.records import to_json
-from simengine.results.differences import Row, is_ordered
-from simengine.results.summary import label, level_name
+from simengine.digests import to_json
+from simengine.document.marks import (
+    GREY,
+    INK,
+    MOST_ROWS,
+    MOST_SERIES,
+    Mark,
+    baseline_mark,
+    series_mark,
+    short,
+)
+from simengine.document.words import in_words, sentences
+from simengine.results.differences import BaselineDifference, is_ordered
+from simengine.results.summary import ConditionSummary, Mean, label, level_name
+from simengine.scoring.score import Metric, Predictor, family_member
 
-MOST_SERIES = 6
-MOST_ROWS = 16
-_MOST_PREDICTORS = 10
-REAL = Mark("real", INK, "*", "-", weight=1.1)
+Measure = tuple[str, str]
+"""A metric and a subset."""
+
+
+def grids_of(summary: Iterable[ConditionSummary]) -> dict[str, "Grid"]:
+    """By scenario. Scenarios are never pooled, or drawn on the same axes."""
+    found: dict[str, list[ConditionSummary]] = {}
+    for one in summary:
+        found.setdefault(one.condition.scenario["name"], []).append(one)
+    return {name: Grid(conditions) for name, conditions in found.items()}
 
 
 class Grid:
-    def __init__(self, conditions: Sequence[Row], whole: "Grid | None" = None) -> None:
+    def __init__(self, conditions: Sequence[ConditionSummary], whole: "Grid | None" = None) -> None:
         self.conditions, self._whole = conditions, whole or self
-        self.factors = [key for key in conditions[0]["factors"] if len(self._levels(key)) > 1]
-        self._scores = {
-            row["condition_digest"]: {
-                (one["predictor"], one["metric"], one["subset"]): one for one in row["scores"]
-            }
-            for row in conditions
-        }
-        self.keys = list(dict.fromkeys(key for scores in self._scores.values() for key in scores))
-        """Each predictor, metric and subset that was scored."""
-        self.main_metric = next((row["main_metric"] for row in conditions if row["main_metric"]), None)
+        self.factors = [key for key in conditions[0].factors if len(self._levels(key)) > 1]
+        self.keys = {key: one.declaration for one in conditions for key in one.values}
+        """Each predictor, metric and subset that was scored, with a declaration that holds for it."""
+        self.main_metric = next((one.main_metric for one in conditions if one.main_metric), None)
 
-    def score(self, condition: Row, predictor: str, metric: str, subset: str = "all") -> Row | None:
-        return self._scores[condition["condition_digest"]].get((predictor, metric, subset))
+    def metric(self, name: str) -> Metric:
+        return next(one for key, one in self.keys.items() if key[1] == name).metric(name)
 
-    def has(self, metric: str, subset: str = "all") -> bool:
-        return any(key[1:] == (metric, subset) for key in self.keys)
+    def predictor(self, name: str) -> Predictor:
+        return next(one for key, one in self.keys.items() if key[0] == name).predictor(name)
 
-    def predictors(self, metric: str, subset: str = "all") -> list[str]:
-        """Other than the model."""
-        return [key[0] for key in self.keys if key[1:] == (metric, subset) and key[0] != "model"]
+    def title(self, metric: str, subset: str = "all") -> str:
+        labels = {"answered": "answered by all", **self.conditions[0].declaration.subset_labels}
+        name = self.metric(metric).label
+        return name if subset == "all" else f"{name} ({labels.get(subset, in_words(subset))})"
 
-    def headline(self) -> list[tuple[str, str]]:
-        """The metrics that the scenario puts first, each with its subset, or else all that it has."""
-        named = [
-            (name, subset or "all")
-            for one in self.conditions[0]["headline"]
-            for name, _, subset in [one.partition(":")]
+    def scored(self, predictor: str, metric: str, subset: str = "all") -> list[tuple[ConditionSummary, Mean]]:
+        key = predictor, metric, subset
+        return [(one, one.scores[key]) for one in self.conditions if key in one.scores]
+
+    def own(self, baselines: Iterable[BaselineDifference]) -> list[BaselineDifference]:
+        """The tests of these conditions on the main metric."""
+        digests = {one.condition.digest for one in self.conditions}
+        return [
+            row
+            for row in baselines
+            if row.condition_digest in digests and row.metric.name == self.main_metric
         ]
-        rest = dict.fromkeys(key[1:] for key in self.keys if key[2] == "all")
-        return [one for one in named if self.has(*one)] or list(
-            rest or dict.fromkeys(key[1:] for key in self.keys)
-        )
 
-    def levels(self, condition: Row) -> list[str]:
-        """A cell for each factor. The last bears the mark of a condition that used the truth."""
-        cells = [level_name(condition["factors"][key]) for key in self.factors] or [""]
-        return [*cells[:-1], cells[-1] + "*" * bool(condition["uses_truth"])]
+    def measures(self, names: Iterable[str]) -> list[Measure]:
+        """Those that were scored, of names such as `error`, `error:some_subset` and `gap_{attribute}`."""
+        known = dict.fromkeys(key[1:] for key in self.keys)
+        return [
+            (metric, subset)
+            for name in names
+            for wanted, _, on in [name.partition(":")]
+            for metric, subset in known
+            if subset == (on or "all") and (metric == wanted or family_member(wanted, metric))
+        ]
+
+    def headline(self) -> list[Measure]:
+        """The metrics that the scenario puts first, or else all that it has."""
+        known = list(dict.fromkeys(key[1:] for key in self.keys))
+        overall = [one for one in known if one[1] == "all"]
+        return self.measures(self.conditions[0].declaration.headline) or overall or known
+
+    def baselines(self, measures: Sequence[Measure], beside: Sequence[str] | None = None) -> list[str]:
+        names = dict.fromkeys(key[0] for key in self.keys if key[1:] in measures and key[0] != "model")
+        return [name for name in names if beside is None or name in beside]
+
+    def star(self, condition: ConditionSummary) -> str:
+        return "*" if condition.condition.uses_truth else ""
 
     def header(self) -> list[str]:
-        return [spoken(key) for key in self.factors] or [""]
+        return [in_words(key) for key in self.factors] or [""]
 
-    def name(self, condition: Row, without: str | None = None) -> str:
-        """As in `local, attributes 4`: a factor is named only where its value would not speak for itself."""
-        words = [
-            ("" if key in ("params.policy", "model") else f"{spoken(key.removeprefix('data.'))} ")
-            + short(level_name(condition["factors"][key]))
-            for key in self.factors
-            if key != without
-        ]
-        return (", ".join(words) or "model") + "*" * bool(condition["uses_truth"])
+    def levels(self, condition: ConditionSummary) -> list[str]:
+        """A cell for each factor. The last bears the mark of a condition that used the truth."""
+        *cells, last = [level_name(condition.factors[key]) for key in self.factors] or [""]
+        return [*cells, last + self.star(condition)]
+
+    def name(self, condition: ConditionSummary, without: str | None = None) -> str:
+        """As in `local, rounds 4`: a factor is named only where its value is no word."""
+        words = []
+        for key in (key for key in self.factors if key != without):
+            value = condition.factors[key]
+            lead = "" if isinstance(value, str) else f"{in_words(key.removeprefix('data.'))} "
+            words.append(lead + short(level_name(value)))
+        return (", ".join(words) or "model") + self.star(condition)
+
+    def about_intervals(self, measures: Sequence[Measure]) -> str:
+        scores = (score for measure in measures[:1] for _, score in self.scored("model", *measure))
+        covers = "; or ".join(dict.fromkeys(one.covers for one in scores if one.low is not None))
+        return sentences(
+            f"Means with 95% intervals, which cover {covers}." if covers else "One run gives no interval.",
+            "* marks conditions that used the truth." if any(map(self.star, self.conditions)) else None,
+        )
 
     @cached_property
     def along(self) -> str | None:
@@ -77,119 +119,54 @@ class Grid:
         numeric = [
             key for key in self.factors if key not in ("seed", "edition") and is_ordered(self._levels(key))
         ]
-        return max(
-            numeric, key=lambda key: (key == "params.attributes", len(self._levels(key))), default=None
-        )
+        return max(numeric, key=lambda key: len(self._levels(key)), default=None)
+
+    def place(self, condition: ConditionSummary) -> float:
+        return condition.factors[self.along] if self.along else 0
 
     @cached_property
-    def series(self) -> dict[Mark, list[Row]]:
+    def series(self) -> dict[Mark, list[ConditionSummary]]:
         """The conditions that differ only along the x axis, in its order."""
-        found: dict[str, list[Row]] = {}
-        for row in sorted(self.conditions, key=lambda row: row["factors"].get(self.along, 0)):
-            others = [row["factors"][key] for key in self.factors if key != self.along]
-            found.setdefault(to_json([others, bool(row["uses_truth"])]), []).append(row)
+        found: dict[str, list[ConditionSummary]] = {}
+        for one in sorted(self.conditions, key=self.place):
+            others = [one.factors[key] for key in self.factors if key != self.along]
+            found.setdefault(to_json([others, self.star(one)]), []).append(one)
         return {
-            series_mark(self.name(rows[0], self.along), at): rows for at, rows in enumerate(found.values())
+            series_mark(self.name(line[0], self.along), at): line for at, line in enumerate(found.values())
         }
 
-    def series_of(self, condition: Row) -> Mark:
-        return next(mark for mark, rows in self.series.items() if any(row is condition for row in rows))
-
-    def axis_name(self) -> str:
-        return (
-            "Number of attributes" if self.along == "params.attributes" else capital(spoken(self.along or ""))
-        )
+    def mark(self, name: str) -> Mark:
+        """A baseline's, which is the same in every figure of a page."""
+        own = self.predictor(name)
+        names = list(dict.fromkeys(key[0] for key in self._whole.keys if key[0] != "model"))
+        if own.role == "truth":
+            return Mark(own.label, INK, "*", weight=1.1)
+        if name == self._whole.conditions[0].first_in_role("chance"):
+            return Mark(own.label, GREY, "x", "dotted", True, 1)
+        return baseline_mark(own.label, names.index(name))
 
     def parts(self) -> list[tuple[str, "Grid"]]:
         """Few enough conditions for one figure each, with what each part has in common."""
-        if len(self.series) <= (MOST_SERIES if self.along else MOST_ROWS):
+        lines, most = list(self.series.values()), MOST_SERIES if self.along else MOST_ROWS
+        if len(lines) <= most:
             return [("", self)]
-        others = [key for key in self.factors if key not in (self.along, "params.policy")]
-        if len(others) + ("params.policy" in self.factors) < 2:
-            lines, most = list(self.series.values()), MOST_SERIES if self.along else MOST_ROWS
+        if len(others := [key for key in self.factors if key != self.along]) < 2:
             count = -(-len(lines) // most)
             cuts = [
                 lines[part * len(lines) // count : (part + 1) * len(lines) // count] for part in range(count)
             ]
             return [
-                (f"part {at}", Grid([row for rows in cut for row in rows], self._whole))
+                (f"part {at}", Grid([one for line in cut for one in line], self._whole))
                 for at, cut in enumerate(cuts, 1)
             ]
-        key = min(others, key=lambda key: len(self._levels(key)))
+        key = min(others, key=lambda key: (key != "model", len(self._levels(key))))
         return [
             (", ".join(filter(None, [label({key: level}), inner])), part)
             for level in self._levels(key)
             for inner, part in Grid(
-                [row for row in self.conditions if to_json(row["factors"][key]) == to_json(level)],
-                self._whole,
+                [one for one in self.conditions if to_json(one.factors[key]) == to_json(level)], self._whole
             ).parts()
         ]
 
-    def mark(self, predictor: str) -> Mark:
-        """The same in every figure of a page."""
-        if predictor == "real":
-            return REAL
-        if predictor == "random":
-            return Mark("chance", GREY, "x", DOTTED, True, 1)
-        names = dict.fromkeys(key[0] for key in self._whole.keys if key[0] not in ("model", "real", "random"))
-        return baseline_mark(spoken(predictor), list(names).index(predictor))
-
-    def panel(self, metric: str, subset: str = "all", beside: Sequence[str] | None = None) -> Panel:
-        """The model's score in each condition, with the predictors `beside` it: by default all."""
-        others = [one for one in self.predictors(metric, subset) if beside is None or one in beside]
-        values = {
-            predictor: {
-                at: Value.of(found)
-                for at, row in enumerate(self.conditions)
-                if (found := self.score(row, predictor, metric, subset))
-            }
-            for predictor in ("model", *others[:_MOST_PREDICTORS])
-        }
-        title = capital(metric_name(metric, subset))
-        return self._lines(title, values) if self.along else self._dots(title, values)
-
-    def _lines(self, title: str, values: Mapping[str, Mapping[int, Value]]) -> Panel:
-        places = {row["condition_digest"]: at for at, row in enumerate(self.conditions)}
-        series: list[Any] = []
-        for predictor, known in values.items():
-            lines = {}
-            for mark, rows in self.series.items():
-                points = [
-                    (row["factors"][self.along], known.get(places[row["condition_digest"]])) for row in rows
-                ]
-                if drawn := [(place, value) for place, value in points if value]:
-                    lines[mark] = tuple(zip(*drawn, strict=True))
-            if predictor == "model":
-                series += [(mark, *line) for mark, line in lines.items()]
-            elif len(set(lines.values())) == 1:
-                series.append((self.mark(predictor), *next(iter(lines.values()))))
-            else:
-                # Such as chance, which depends on how many ties each policy made.
-                own = self.mark(predictor)
-                series.append((own, (), ()))
-                series += [
-                    (own._replace(label="", colour=mark.colour), *line) for mark, line in lines.items()
-                ]
-        return Lines(title, series, x_label=self.axis_name())
-
-    def _dots(self, title: str, values: Mapping[str, Mapping[int, Value]]) -> Panel:
-        """A predictor that scores the same under every condition gets one row of its own."""
-        rows = [self.name(row) for row in self.conditions]
-        series = []
-        for predictor, known in values.items():
-            mark = series_mark("model", 0) if predictor == "model" else self.mark(predictor)
-            if predictor != "model" and len(known) == len(self.conditions) and len(set(known.values())) == 1:
-                rows.append(mark.label)
-                series.append((mark._replace(label=""), {len(rows) - 1: known[0]}))
-            else:
-                series.append((mark, dict(known)))
-        return Dots(
-            title, rows, series, from_zero=True, legend=sum(bool(mark.label) for mark, _ in series) > 1
-        )
-
     def _levels(self, key: str) -> list[Any]:
-        return _distinct(row["factors"][key] for row in self.conditions)
-
-
-def _distinct(values: Iterable[Any]) -> list[Any]:
-    return list({to_json(value): value for value in values}.values())
+        return list({to_json(one.factors[key]): one.factors[key] for one in self.conditions}.values())

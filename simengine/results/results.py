@@ -1,13 +1,17 @@
 """What `run`, `replay` and `score` give back."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simengine.document.blocks import Document
 from simengine.log.records import Run, RunResult
 from simengine.observer import Tally
 from simengine.results import frames
-from simengine.results.findings import findings
+from simengine.results.declarations import Declarations
+from simengine.results.document import opening, sections
+from simengine.results.findings import Findings
 from simengine.results.summary import summarise
 from simengine.scoring.score import Score
 from simengine.text import plural
@@ -19,12 +23,15 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False)
 class Results:
+    """The runs of a study, with their scores."""
+
     log: Path
     run_list: list[Run]
     run_results: dict[str, RunResult]
     """By run id, for every run."""
     run_scores: dict[str, list[Score]]
     """By run id, for the complete runs, if they were scored."""
+    declarations: Declarations
     tally: Tally = field(default_factory=Tally)
     differences: dict[str, str] | None = None
     """After a replay, by run id: how it departed from the log."""
@@ -33,16 +40,21 @@ class Results:
     def complete(self) -> bool:
         return all(run_result.status == "complete" for run_result in self.run_results.values())
 
-    def summary(self) -> list[dict[str, Any]]:
-        return summarise(self.run_list, self.run_results, self.run_scores)
+    @cached_property
+    def found(self) -> Findings:
+        return Findings(summarise(self.run_list, self.run_results, self.run_scores, self.declarations))
 
     def findings(self) -> dict[str, list[dict[str, Any]]]:
-        """`summary`, `differences`, `baselines`, `answers` and `warnings`."""
-        return findings(self.run_list, self.run_results, self.run_scores)
+        """`summary`, `differences`, `baselines`, `answers` and `warnings`, as plain lists and dicts."""
+        return self.found.to_json()
+
+    def document(self, full: bool = False) -> Document:
+        document = opening(self.found, list(self.run_results.values()))
+        return replace(document, sections=sections(self.found)) if full else document
 
     def table(self) -> "pd.DataFrame":
         """Mean scores with their 95% intervals: a row for each condition, predictor, metric and subset."""
-        return frames.summary_frame(self.summary())
+        return frames.summary_frame(self.found.summary)
 
     def runs(self) -> "pd.DataFrame":
         """A row for each run, with its status and the settings that the study varies."""
@@ -74,9 +86,12 @@ class Results:
         return f"<Results: {complete} of {plural(len(self.run_list), 'run')} complete, in {self.log}>"
 
     def _repr_html_(self) -> str:
-        return frames.notebook_table(self.findings(), repr(self)[1:-1])
+        from simengine.document.html import to_notebook
+
+        return to_notebook(self.document())
 
     def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
         runs = [
             {"run_id": run.run_id, "condition_id": run.condition.id, "model": run.condition.model["name"]}
             | {"world": run.world, "replicate": run.replicate, "params": run.condition.params}
@@ -87,5 +102,5 @@ class Results:
             {"run_id": run_id} | one._asdict() for run_id, listed in self.run_scores.items() for one in listed
         ]
         result = {"log": str(self.log), **self.findings(), "runs": runs, "scores": scores}
-        replayed = {} if self.differences is None else {"differences": self.differences}
+        replayed = {} if self.differences is None else {"mismatches": self.differences}
         return result | {"calls": asdict(self.tally)} | replayed

@@ -3,25 +3,44 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 import simengine
 from simengine.collector import rare_collections
-from simengine.digests import digest
+from simengine.digests import digest, to_json
+from simengine.document.blocks import Section
 from simengine.errors import StudyError
 from simengine.log.database import Database
+from simengine.log.migrations import COPIED
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import Observer
 from simengine.results.answered import silent_agents
+from simengine.scenarios.declaration import checked
 from simengine.scoring.score import Score
 from simengine.settings import parse_settings
 from simengine.study.plugins import blame
 from simengine.study.setup import Setup, Trust, UntrustedCode, restore_setup
 
+UNTRUSTED = "Some runs have no scores: their scenario is a plug-in, which runs only with --trust."
+
 Scores = dict[str, list[Score]]
 """By run id."""
-ScoreRow = tuple[str, str, list[Score]]
+
+
+class ScoreRow(NamedTuple):
+    run_id: str
+    basis: str
+    scores: list[Score]
+    sections: str | None
+
+
+class Scored(NamedTuple):
+    scores: Scores
+    fresh: list[ScoreRow]
+    """Those that the log lacks."""
+    untrusted: bool = False
+    """Whether some are missing because a plug-in was not to be run."""
 
 
 def stored_scores(reader: Reader) -> tuple[Scores, dict[str, str]]:
@@ -46,11 +65,13 @@ def score_runs(
     setups: Mapping[str, Setup] | None = None,
     trust: Trust = False,
     params: Mapping[str, Any] | None = None,
-) -> tuple[Scores, list[ScoreRow]]:
-    """All scores, and the new ones to store. Stored scores stand unless their basis changed.
+    partial: bool = False,
+) -> Scored:
+    """Stored scores stand unless their basis changed.
 
     With `setups`, by condition digest, only those conditions are scored.
     `params` rescore under other settings, and leave nothing to store.
+    With `partial`, a plug-in that may not run is no error.
     """
     run_results = reader.run_results()
     stored, bases = stored_scores(reader)
@@ -58,6 +79,7 @@ def score_runs(
     scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
     silent = silent_agents(reader, runs)
     rows: list[ScoreRow] = []
+    untrusted = False
     with observer.task("Scoring") as advance, rare_collections():
         for all_runs in _by_condition(runs):
             condition = all_runs[0].condition
@@ -76,21 +98,22 @@ def score_runs(
             due = [
                 one
                 for one in all_runs
-                if one.run_id in basis and (again or bases.get(one.run_id) != basis[one.run_id])
+                if one.run_id in basis and (again or bases.get(one.run_id) not in (basis[one.run_id], COPIED))
             ]
             if not due:
                 continue
             try:
                 setup = setups[condition.digest] if setups else restore_setup(reader, condition, trust)
             except UntrustedCode:
-                if params or any(run.run_id not in scores for run in due):
+                untrusted |= any(run.run_id not in scores for run in due)
+                if params or (untrusted and not partial):
                     raise
                 continue
-            for run, fresh in _score(reader, _with_params(setup, params), due, all_runs, silent):
+            for run, fresh, sections in _score(reader, _with_params(setup, params), due, all_runs, silent):
                 scores[run.run_id] = fresh
-                rows.append((run.run_id, basis[run.run_id], fresh))
+                rows.append(ScoreRow(run.run_id, basis[run.run_id], fresh, sections))
                 advance(len(rows), len(complete))
-    return scores, [] if params else rows
+    return Scored(scores, [] if params else rows, untrusted)
 
 
 def store_scores(database: Database, rows: list[ScoreRow]) -> None:
@@ -125,7 +148,7 @@ def _score(
     due: list[Run],
     all_runs: list[Run],
     silent: Mapping[str, frozenset[int | None]],
-) -> Iterator[tuple[Run, list[Score]]]:
+) -> Iterator[tuple[Run, list[Score], str | None]]:
     dataset = reader.dataset(all_runs)
     worlds = reader.worlds([run.world_key for run in due])
     for run, outcome in reader.outcomes(due):
@@ -140,6 +163,9 @@ def _score(
                 for metric, value, by, on in found
                 if isfinite(value)
             ]
+            sections = list(scenario.report_run(outcome, truth))
+            what = f"What {type(scenario).__name__}.report_run gives"
+            text = to_json(checked(list[Section], sections, what)) if sections else None
         except Exception as error:
             raise blame(error, f"while scoring world {run.world}") from error
-        yield run, kept
+        yield run, kept, text

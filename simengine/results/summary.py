@@ -2,37 +2,151 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from simengine.log.records import Condition, Run, RunResult, to_json
+import orjson
+
+from simengine.digests import to_json
+from simengine.document.marks import Value
+from simengine.log.records import Condition, Run, RunResult
+from simengine.scenarios.declaration import Declaration
 from simengine.scoring.score import Score
 from simengine.study.spec import flatten
 
 Place = tuple[str, int]
 """A world and a replicate."""
+Key = tuple[str, str, str]
+"""A predictor, a metric and a subset."""
+
+
+@dataclass(kw_only=True)
+class Mean:
+    """With its 95% interval. `covers` says in words what that covers."""
+
+    mean: float
+    low: float | None
+    high: float | None
+    p: float | None
+    method: str
+    covers: str
+    worlds: int
+    runs: int
+
+    @property
+    def value(self) -> Value:
+        return Value(self.mean, self.low, self.high)
 
 
 @dataclass(eq=False)
-class Group:
+class ConditionSummary:
     """The runs that may be pooled: one condition, with one wording and one version of its code."""
 
-    runs: list[Run]
+    condition: Condition
+    declaration: Declaration
     factors: dict[str, Any]
-    values: dict[tuple[str, str, str], dict[Place, float]]
-    """By predictor, metric and subset."""
+    """What tells it from the others."""
+    values: dict[Key, dict[Place, float]] = field(default_factory=lambda: defaultdict(dict))
+    runs: Counter[str] = field(default_factory=Counter)
+    """By status."""
+    counts: Counter[str] = field(default_factory=Counter)
+    turns: int = 0
+    failed_turns: int = 0
 
-    @property
-    def condition(self) -> Condition:
-        return self.runs[0].condition
+    @cached_property
+    def scores(self) -> dict[Key, Mean]:
+        return {key: mean_of(values) for key, values in self.values.items()}
 
     @cached_property
     def main_metric(self) -> str | None:
         scored = [metric for by, metric, subset in self.values if (by, subset) == ("model", "all")]
-        return next(
-            (metric for metric in (*self.condition.scenario["headline"], *scored) if metric in scored), None
-        )
+        return next((metric for metric in (*self.declaration.headline, *scored) if metric in scored), None)
+
+    @cached_property
+    def rivals(self) -> dict[str, str]:
+        """The baselines that the model is tested against, by role. Only the first chance is among them."""
+        scored = [by for by, *rest in self.values if rest == [self.main_metric, "all"] and by != "model"]
+        roles = {name: self.declaration.predictor(name).role for name in scored}
+        chance = self.first_in_role("chance", roles)
+        return {
+            name: role
+            for name, role in roles.items()
+            if role not in ("reference", "truth") and (role != "chance" or name == chance)
+        }
+
+    def first_in_role(self, role: str, roles: Mapping[str, str] | None = None) -> str | None:
+        roles = self.rivals if roles is None else roles
+        if role not in roles.values():
+            return None
+        return next(one.name for one in self.declaration.known_predictors() if roles.get(one.name) == role)
+
+    def main_score(self, predictor: str | None) -> Mean | None:
+        return self.scores.get((predictor or "", self.main_metric or "", "all"))
+
+    def score_rows(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(("predictor", "metric", "subset"), key, strict=True))
+            | {name: value for name, value in vars(one).items() if name != "p"}
+            for key, one in self.scores.items()
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        condition, names = self.condition, dict.fromkeys(metric for _, metric, _ in self.values)
+        return {
+            "condition_id": condition.id,
+            "condition_digest": condition.digest,
+            "factors": self.factors,
+            "scenario": condition.scenario["name"],
+            "headline": list(self.declaration.headline),
+            "main_metric": self.main_metric,
+            "metrics": [orjson.loads(to_json(self.declaration.metric(name))) for name in names],
+            "model": condition.model["name"],
+            "model_kind": condition.model["kind"],
+            "toy_model": condition.model["toy"],
+            "synthetic": condition.data["synthetic"],
+            "uses_truth": condition.uses_truth,
+            "runs": dict(self.runs),
+            "turns": self.turns,
+            "failed_turns": self.failed_turns,
+            "counts": dict(self.counts),
+            "scores": self.score_rows(),
+        }
+
+
+def summarise(
+    runs: Sequence[Run],
+    results: Mapping[str, RunResult],
+    scores: Mapping[str, Sequence[Score]],
+    declarations: Mapping[str, Declaration],
+) -> list[ConditionSummary]:
+    """A condition that was edited between its runs has one summary for each `edition`."""
+    conditions = {run.condition.digest: run.condition for run in runs}
+    factors, editions, found = varying_factors(list(conditions.values())), Counter[str](), {}
+    for name, condition in conditions.items():
+        editions[condition.id] += 1
+        edition = {"edition": editions[condition.id]} if len(conditions) > len(factors) else {}
+        found[name] = ConditionSummary(condition, declarations[name], factors[condition.id] | edition)
+    for run in runs:
+        summary, result, place = found[run.condition.digest], results[run.run_id], (run.world, run.replicate)
+        summary.runs[result.status] += 1
+        summary.counts.update(result.counts)
+        summary.turns += result.turns
+        summary.failed_turns += result.failed_turns
+        for metric, value, predictor, subset in scores.get(run.run_id, ()):
+            summary.values[predictor, metric, subset][place] = value
+    return list(found.values())
+
+
+def mean_of(values: Mapping[Place, float]) -> Mean:
+    # Imported here, so that a study run without scores never loads SciPy.
+    from simengine.scoring.intervals import COVERS, estimate_mean
+
+    by_world: dict[str, list[float]] = defaultdict(list)
+    for (world, _), value in values.items():
+        by_world[world].append(value)
+    found = estimate_mean(by_world)
+    return Mean(**found._asdict(), covers=COVERS[found.method])
 
 
 def varying_factors(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
@@ -47,74 +161,6 @@ def varying_factors(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]
     keys = dict.fromkeys(key for values in settings.values() for key in values)
     varying = [key for key in keys if len({to_json(values.get(key)) for values in settings.values()}) > 1]
     return {name: {key: values.get(key) for key in varying} for name, values in settings.items()}
-
-
-def group_runs(runs: Sequence[Run], scores: Mapping[str, Sequence[Score]]) -> list[Group]:
-    """A condition that was edited between its runs gives one group for each `edition`."""
-    listed: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        listed[run.condition.digest].append(run)
-    factors = varying_factors([some[0].condition for some in listed.values()])
-    editions: Counter[str] = Counter()
-    groups = []
-    for some in listed.values():
-        values: dict[tuple[str, str, str], dict[Place, float]] = defaultdict(dict)
-        for run in some:
-            place = run.world, run.replicate
-            for metric, value, predictor, subset in scores.get(run.run_id, ()):
-                values[predictor, metric, subset][place] = value
-        name = some[0].condition.id
-        editions[name] += 1
-        edition = {"edition": editions[name]} if len(listed) > len(factors) else {}
-        groups.append(Group(some, factors[name] | edition, dict(values)))
-    return groups
-
-
-def estimate(values: Mapping[Place, float]) -> dict[str, Any]:
-    """`mean`, `low`, `high`, `p`, `method`, `worlds`, `runs`, and in words what the interval `covers`."""
-    # Imported here, so that a study run without scores never loads SciPy.
-    from simengine.scoring.intervals import COVERS, estimate_mean
-
-    by_world: dict[str, list[float]] = defaultdict(list)
-    for (world, _), value in values.items():
-        by_world[world].append(value)
-    found = estimate_mean(by_world)
-    return found._asdict() | {"covers": COVERS[found.method]}
-
-
-def summarise(
-    runs: Sequence[Run], run_results: Mapping[str, RunResult], scores: Mapping[str, Sequence[Score]]
-) -> list[dict[str, Any]]:
-    return [describe(group, run_results) for group in group_runs(runs, scores)]
-
-
-def describe(group: Group, run_results: Mapping[str, RunResult]) -> dict[str, Any]:
-    ended, condition = [run_results[run.run_id] for run in group.runs], group.condition
-    counts: Counter[str] = Counter()
-    for run_result in ended:
-        counts.update(run_result.counts)
-    scores = []
-    for (predictor, metric, subset), values in group.values.items():
-        scores.append({"predictor": predictor, "metric": metric, "subset": subset} | estimate(values))
-        del scores[-1]["p"]
-    return {
-        "condition_id": condition.id,
-        "condition_digest": condition.digest,
-        "factors": group.factors,
-        "scenario": condition.scenario["name"],
-        "headline": condition.scenario["headline"],
-        "main_metric": group.main_metric,
-        "model": condition.model["name"],
-        "model_kind": condition.model["kind"],
-        "toy_model": condition.model["toy"],
-        "synthetic": condition.data["synthetic"],
-        "uses_truth": condition.uses_truth,
-        "runs": dict(Counter(run_result.status for run_result in ended)),
-        "turns": sum(run_result.turns for run_result in ended),
-        "failed_turns": sum(run_result.failed_turns for run_result in ended),
-        "counts": dict(counts),
-        "scores": scores,
-    }
 
 
 def label(factors: Mapping[str, Any]) -> str:

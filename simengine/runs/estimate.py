@@ -11,12 +11,12 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run
 from simengine.log.replies import logged_samples, sample_of
+from simengine.log.spending import read_spending
 from simengine.models.choice import ModelChoice
 from simengine.models.concurrency import MOST_CONCURRENT
 from simengine.models.queues import BATCH_CONCURRENCY
 from simengine.observer import Observer
-from simengine.runs.dry import Demand, Rehearsal
-from simengine.runs.loop import wait_for
+from simengine.runs.demand import Demand, demands_of
 from simengine.runs.register import current_results, still_to_run
 from simengine.study.design import Design, resolve
 from simengine.study.spec import Study, StudyLike
@@ -92,30 +92,28 @@ def estimate(
     path = Path(log or loaded.default_log)
     with ExitStack() as stack:
         database = stack.enter_context(Database(path)) if path.exists() and path.stat().st_size else None
-        return wait_for(forecast(design, database))
+        return forecast(design, database)
 
 
-async def forecast(design: Design, database: Database | None) -> Estimate:
+def forecast(design: Design, database: Database | None) -> Estimate:
     runs = still_to_run(design, current_results(design, Reader(database)) if database else {})
     logged = logged_samples(database) if database else frozenset()
-    rehearsal = Rehearsal(design, database)
-    # Replicates with nothing in the log cost alike, so one is rehearsed for them all.
+    in_batches = {call.key for call in read_spending(database, {}).pending} if database else set()
+    # Replicates with nothing in the log cost alike, so one dry run counts for them all.
     firsts: dict[tuple[str, str], Run] = {}
     stand_ins = {
         run.run_id: run
-        if rehearsal.in_batches or sample_of(run) in logged
+        if in_batches or sample_of(run) in logged
         else firsts.setdefault((run.condition.id, run.world), run)
         for run in runs
     }
-    rehearsed = {run.run_id: run for run in stand_ins.values()}
-    demands = await rehearsal.play(list(rehearsed.values()))
+    counted = {run.run_id: run for run in stand_ins.values()}
+    demands = demands_of(design, list(counted.values()), database, in_batches)
     models = []
     for choice in dict.fromkeys(design.models.values()):
         names = [stand_ins[run.run_id].run_id for run in runs if design.models[run.condition.id] is choice]
         models.append(_for_model(choice, [demands[name] for name in names], database))
-    problems = [
-        f"World {rehearsed[name].world}: {one.problem}" for name, one in demands.items() if one.problem
-    ]
+    problems = [f"World {counted[name].world}: {one.problem}" for name, one in demands.items() if one.problem]
     left = sum(bool(demands[one.run_id].calls or demands[one.run_id].problem) for one in stand_ins.values())
     return Estimate(len(design.runs), left, models, problems, any(one.grows for one in demands.values()))
 

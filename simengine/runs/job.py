@@ -7,8 +7,7 @@ import orjson
 
 from simengine.engine.effects import Outcome
 from simengine.engine.state import RunState
-from simengine.engine.steps import Step, Turn
-from simengine.engine.view import View
+from simengine.engine.steps import Turn
 from simengine.errors import RunError
 from simengine.log.records import Run, RunResult, outcome_digest
 from simengine.models.caller import Caller
@@ -23,8 +22,8 @@ class Channel(Protocol):
     async def receive(self) -> Any:
         """The next input, JSON-like, or None at the end."""
 
-    def publish(self, step: Step, view: View) -> None:
-        """Called as each step that is not a turn settles."""
+    def publish(self, given: Any, made: Outcome) -> None:
+        """Called with each input and its effects, once all its turns are taken."""
 
 
 class RecordedInputs:
@@ -36,7 +35,7 @@ class RecordedInputs:
     async def receive(self) -> Any:
         return next(self._inputs, None)
 
-    def publish(self, step: Step, view: View) -> None:
+    def publish(self, given: Any, made: Outcome) -> None:
         """Nobody is listening."""
 
 
@@ -80,9 +79,10 @@ class RunJob:
     async def open(self) -> RunState:
         self._caller = await self._host.caller(self.run)
         self._channel: Channel | None = None
+        self._input: Any = None
         try:
             self._scenario = self._host.scenario_for(self.run)
-            self._state = RunState(self._scenario.world, self._scenario.plan(), self._publish)
+            self._state = RunState(self._scenario.world, self._scenario.plan())
         except Exception as error:
             raise blame(error, f"while planning world {self.run.world}") from error
         return self._state
@@ -117,13 +117,16 @@ class RunJob:
     async def receive(self) -> None:
         if self._channel is None:
             self._channel = await self._host.channel(self.run)
-        data = await self._channel.receive()
+        self._publish()
+        self._input = await self._channel.receive()
         try:
-            self._state.receive(data)
+            self._state.receive(self._input)
         except Exception as error:
             raise blame(error, f"while taking input in world {self.run.world}") from error
 
     def close(self, error: BaseException | None) -> None:
+        if self._state.finished:
+            self._publish()
         outcome = self._state.outcome()
         failed = len(outcome.failures)
         status, reason = "complete", None
@@ -140,12 +143,13 @@ class RunJob:
         self._host.tally.turns -= self.turns - self._taken
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, run_result, outcome, self._caller.used)
-        self.depth, self.grows = self._state.depth, self._state.grows
+
         del self._state, self._scenario, self._caller
 
-    def _publish(self, step: Step, view: View) -> None:
-        if self._channel:
-            self._channel.publish(step, view)
+    def _publish(self) -> None:
+        if self._channel and self._input is not None:
+            self._channel.publish(self._input, self._state.since_input())
+            self._input = None
 
 
 def make_jobs(runs: list[Run], host: Host) -> list[RunJob]:

@@ -5,7 +5,7 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import Observer
-from simengine.runs.dry import Rehearsal
+from simengine.runs.demand import demands_of
 from simengine.runs.estimate import forecast
 from simengine.runs.register import current_results, still_to_run
 from simengine.study.design import Design
@@ -14,7 +14,7 @@ from simengine.text import plural
 ASK_ABOVE_USD = 5.0
 
 
-async def preflight(design: Design, database: Database, observer: Observer, *, yes: bool) -> None:
+def preflight(design: Design, database: Database, observer: Observer, *, yes: bool) -> None:
     reader = Reader(database)
     run_results = current_results(design, reader)
     runs = still_to_run(design, run_results)
@@ -25,9 +25,9 @@ async def preflight(design: Design, database: Database, observer: Observer, *, y
             model.key()
     _check_moved_endpoints(design, runs, database, observer, yes)
     may_ask = design.budget_usd is None and not yes
-    if not await _needs_a_closer_look(design, runs, may_ask):
+    if not _needs_a_closer_look(design, runs, may_ask):
         return
-    estimate = await forecast(design, database)
+    estimate = forecast(design, database)
     if estimate.problems:
         others = len(estimate.problems) - 1
         more = f" The same holds for {plural(others, 'other run')}." if others else ""
@@ -41,8 +41,8 @@ async def preflight(design: Design, database: Database, observer: Observer, *, y
             raise StudyError(f"{facts} Nothing was sent. Set budget_usd, or add --yes (in Python, yes=True).")
 
 
-async def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -> bool:
-    """Rehearses one run of each condition, on its largest world, as if every run cost that much."""
+def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -> bool:
+    """From one dry run of each condition, on its largest world, as if every run cost that much."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
         model = design.models[run.condition.id]
@@ -51,7 +51,7 @@ async def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -
     largest = [
         max(group, key=lambda run: len(design.world_rows[run.world_key][2])) for group in groups.values()
     ]
-    demands = await Rehearsal(design, None).play(largest)
+    demands = demands_of(design, largest)
     most = sum(demands[run.run_id].most_usd * len(groups[run.condition.id]) for run in largest)
     return (may_ask and most > ASK_ABOVE_USD / 2) or any(one.problem or one.tight for one in demands.values())
 

@@ -3,12 +3,17 @@
 import platform
 import time
 from importlib.metadata import version
+from typing import Any
+
+import orjson
 
 import simengine
-from simengine.log.database import Rows
+from simengine.digests import digest, to_json
+from simengine.log.database import Database, Rows
 from simengine.log.reader import Reader
-from simengine.log.records import Run, RunResult, run_row, to_json
+from simengine.log.records import Run, RunResult, run_row
 from simengine.observer import Observer
+from simengine.results.declarations import declared_by
 from simengine.study.design import Design
 from simengine.text import plural
 
@@ -45,22 +50,38 @@ def register(design: Design, reader: Reader, observer: Observer) -> None:
             f"The data, wording or scenario of {plural(len(edited), 'run')} in the log has changed. "
             "They are run again, and only calls that differ are paid for."
         )
-    documents = {digest for (digest,) in database.rows("SELECT digest FROM store.documents")}
+    documents = {name for (name,) in database.rows("SELECT digest FROM store.documents")}
     worlds = {key for (key,) in database.rows("SELECT world_key FROM store.worlds")}
     versions = {"simengine": simengine.__version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
     study = {"name": design.study.name, "conditions": design.cells}
+    declared = {run.condition.digest: design.setups[run.condition.id] for run in design.runs}
+    edition, worlds_of_edition = _edition(design, database)
     rows: dict[str, Rows] = {
+        "declarations": [(name, to_json(declared_by(setup))) for name, setup in declared.items()],
+        "editions": [(edition, design.study.name, to_json(worlds_of_edition))],
         "studies": [(time.time_ns() // 1000, to_json(study), to_json(versions), to_json(design.notes))],
         "documents": [item for item in design.documents.items() if item[0] not in documents],
         "worlds": [row for key, row in design.world_rows.items() if key not in worlds],
-        "runs": [run_row(run, positions.setdefault(run.run_id, len(positions))) for run in fresh],
+        "runs": [run_row(run, positions.setdefault(run.run_id, len(positions)), edition) for run in fresh],
     }
     if rows["worlds"] and not logged and not all(run.condition.data["synthetic"] for run in design.runs):
         observer.notice(
             "The log will hold your data's rows and ties. To share openly, use `export --public`."
         )
-    database.write(rows, forget=dict.fromkeys(("runs", "outcomes", "scores"), edited))
+    forget: dict[str, Any] = {"declarations": list(declared), "editions": [edition]}
+    database.write(rows, forget | dict.fromkeys(("runs", "outcomes", "scores"), edited))
+
+
+def _edition(design: Design, database: Database) -> tuple[int, dict[str, str]]:
+    """The study's latest edition and its worlds, or a new one if a world of that edition has changed."""
+    worlds = {digest([run.condition.data["settings"], run.world]): run.world_key for run in design.runs}
+    editions = database.rows("FROM store.editions ORDER BY edition DESC")
+    for number, _, text in [row for row in editions if row[1] == design.study.name][:1]:
+        known = orjson.loads(text)
+        if all(known.get(name, key) == key for name, key in worlds.items()):
+            return number, known | worlds
+    return len(editions) + 1, worlds
 
 
 def _same(run: Run, other: Run) -> bool:

@@ -5,14 +5,13 @@ import time
 from typing import Any
 
 from simengine.collector import rare_collections
+from simengine.digests import to_json
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
-from simengine.engine.steps import Step
-from simengine.engine.view import View
 from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
-from simengine.log.records import Run, RunResult, outcome_row, to_json
+from simengine.log.records import Run, RunResult, outcome_row
 from simengine.log.replies import ReplyCache, sample_of
 from simengine.log.spending import BatchLedger, Reserves, read_spending
 from simengine.log.writer import Writer
@@ -160,5 +159,5 @@ class _LoggedChannel:
             await self._writer.committed()
         return data
 
-    def publish(self, step: Step, view: View) -> None:
-        self._live.publish(step, view)
+    def publish(self, given: Any, made: Outcome) -> None:
+        self._live.publish(given, made)

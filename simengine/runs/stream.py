@@ -1,26 +1,27 @@
-"""A signal study on readings that arrive one step at a time."""
+"""A study whose inputs arrive one step at a time."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from simengine.data.sources.signal.feed import Input, Lines
-from simengine.engine.effects import SetValue
-from simengine.engine.steps import Step
-from simengine.engine.view import View
+import orjson
+
+from simengine.data.feed import Feed
+from simengine.digests import to_json
+from simengine.engine.effects import Outcome
 from simengine.errors import RunError, StudyError
-from simengine.observer import Observer
+from simengine.observer import PLAIN, Observer, Silent
 from simengine.results.results import Results
+from simengine.runs.dry import DryRun, resolve_without_model
 from simengine.runs.verbs import StudyLike, run_async
-from simengine.scenarios.signal import Signal
 from simengine.settings import parse_settings
 from simengine.study.design import read_source
 from simengine.study.plugins import find_scenario
 from simengine.study.spec import Study
-
-_QUIET = Observer()
+from simengine.text import plural
 
 
 async def stream(
@@ -30,29 +31,29 @@ async def stream(
     log: str | Path | None = None,
     set: Mapping[str, Any] | None = None,
     yes: bool = False,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
 ) -> AsyncGenerator[dict[str, Any], None]:
-    """For each step's readings, yield its `step`, `time`, `estimates` by station, and `fallbacks`.
+    """Hand each line to a scenario whose plan yields `Receive`, and yield the answer to it.
 
-    A step is {"time": ..., "readings": {station: number}}, or the readings alone, as a dict or as JSON.
+    A line is JSON, as text or parsed. For a signal it is {"time": ..., "readings": {station: number}}.
     One that the log already holds is answered from there, and new ones carry on where the log ends.
     """
-    live, lines = _prepare(Study.load(study).override(set or {}), observer)
-    channel = _Channel(lines)
+    live, feed = _prepare(Study.load(study).override(set or {}), observer)
+    channel = _Channel(feed)
     run = asyncio.create_task(run_async(live, log=log, score=False, yes=yes, observer=observer, live=channel))
     try:
         await channel.idle(run)
-        if lines.taken:
-            observer.notice(
-                f"The log holds steps 0 to {len(lines.taken) - 1}, up to time {lines.taken[-1]['time']}."
-            )
+        if feed.taken:
+            observer.notice(f"The log holds steps 0 to {len(feed.taken) - 1}.")
         async for line in _each(readings):
-            if found := lines.read(line):
+            if found := feed.read(line):
                 step, given = found
-                if step == len(lines.taken):
+                if step == len(feed.taken):
+                    if run.done():
+                        raise feed.error(f"the plan ended after {plural(step, 'input')}. Send no more.")
                     channel.send(given)
                     await channel.idle(run)
-                yield {"step": step, "time": lines.taken[step]["time"]} | channel.answers[step]
+                yield channel.answers[step]
     except BaseException:
         # Between steps nothing is under way, so the run can end whole whatever stopped the stream.
         channel.send(None) if channel.waiting else run.cancel()
@@ -63,55 +64,52 @@ async def stream(
     _check(await run)
 
 
-def _prepare(study: Study, observer: Observer) -> tuple[Study, Lines]:
+def _prepare(study: Study, observer: Observer) -> tuple[Study, Feed]:
     cells = [cell for _, cell in study.cells()]
     if len(cells) > 1:
         raise StudyError("A stream has one model and no sweep. Choose one value for each key with --set.")
     (cell,) = cells
+    if cell.replicates > 1:
+        observer.notice("A stream is one run: replicate 0.")
     scenario = find_scenario(cell.scenario, study.folder).value
-    if not issubclass(scenario, Signal):
-        raise StudyError(
-            'Only a study with scenario = "signal" takes a stream. Use `simengine run` for this one.'
-        )
     params = parse_settings(scenario.Params, cell.params, "params", {"folder": study.folder})
     source = read_source(cell.data, study.folder)
     worlds = source.load().worlds
     if len(worlds) != 1:
         raise StudyError("A stream feeds one world. Choose it with data.worlds.")
-    if cell.replicates > 1:
-        observer.notice("A stream is one run: replicate 0.")
-    if params.missing:
-        observer.notice(
-            f"{params.missing:.0%} of the readings are hidden, to score the estimates. "
-            "To use every reading and only fill the gaps, set params.missing = 0."
+    feed = scenario.stream_feed(params, worlds[0], source)
+    study = study.override({"replicates": 1} | {f"params.{key}": one for key, one in feed.params.items()})
+    design = resolve_without_model(study, Silent())
+    dry = DryRun(design.runs[0], design.scenario_for(design.runs[0]))
+    if not any(dry.received for _ in chain(dry.requests(), [None])):
+        raise StudyError(
+            "This scenario's plan yields no Receive, so it takes no stream. Use `simengine run`."
         )
-    lines = Lines(worlds[0].nodes, getattr(source, "empty", ()), getattr(source, "time_format", None))
-    return study.override({"replicates": 1, "params.live": True}), lines
+    for note in feed.notes:
+        observer.notice(note)
+    return study, feed
 
 
 class _Channel:
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, feed: Feed) -> None:
         self.answers: list[dict[str, Any]] = []
-        self._lines = lines
-        self._inbox: asyncio.Queue[Input | None] = asyncio.Queue()
+        self._feed = feed
+        self._inbox: asyncio.Queue[Any] = asyncio.Queue()
         self._asked = asyncio.Event()
 
     @property
     def waiting(self) -> bool:
         return self._asked.is_set()
 
-    async def receive(self) -> Input | None:
+    async def receive(self) -> Any:
         self._asked.set()
         return await self._inbox.get()
 
-    def publish(self, step: Step, view: View) -> None:
-        for effect in step.effects:
-            if isinstance(effect, SetValue) and effect.name == "output":
-                given, answer = effect.value
-                self._lines.take(given)
-                self.answers.append(answer)
+    def publish(self, given: Any, made: Outcome) -> None:
+        self._feed.take(given)
+        self.answers.append(orjson.loads(to_json(self._feed.answer(len(self.answers), made))))
 
-    def send(self, given: Input | None) -> None:
+    def send(self, given: Any) -> None:
         self._asked.clear()
         self._inbox.put_nowait(given)
 
@@ -124,7 +122,6 @@ class _Channel:
             asked.cancel()
         if run.done():
             _check(run.result())
-            raise RunError("The run ended before the stream did. Run it again to resume.")
 
 
 def _check(results: Results) -> None:

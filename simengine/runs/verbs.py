@@ -10,9 +10,10 @@ from simengine.errors import LogError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
-from simengine.observer import Observer, Tally
+from simengine.observer import PLAIN, Observer, Tally
+from simengine.results.declarations import read_declarations
 from simengine.results.results import Results
-from simengine.results.scoring import Scores, score_runs, store_scores
+from simengine.results.scoring import Scored, Scores, score_runs, store_scores
 from simengine.runs.job import Channel
 from simengine.runs.loop import wait_for
 from simengine.runs.outputs import write_outputs
@@ -24,8 +25,6 @@ from simengine.study.design import resolve
 from simengine.study.setup import Trust
 from simengine.study.spec import Study, StudyLike
 
-_QUIET = Observer()
-
 
 async def run_async(
     study: StudyLike,
@@ -35,7 +34,7 @@ async def run_async(
     score: bool = True,
     yes: bool = False,
     ray: str | None = None,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
     live: Channel | None = None,
 ) -> Results:
     """Run or resume a study: a file, or a dict of the same shape. `set` overrides values by dotted key.
@@ -49,7 +48,7 @@ async def run_async(
     with Database(log or loaded.default_log, write=True, create=True) as database:
         database.status = lambda: asdict(tally)
         reader = Reader(database)
-        await preflight(design, database, observer, yes=yes)
+        preflight(design, database, observer, yes=yes)
         register(design, reader, observer)
         if ray is None:
             await Session(design, reader, observer, tally, live).run()
@@ -62,9 +61,9 @@ async def run_async(
         write_outputs(reader, design, observer)
         # Baselines are fitted on every world that the log has for a condition, as `score` does it.
         setups = {run.condition.digest: design.setups[run.condition.id] for run in design.runs}
-        scores, fresh = score_runs(reader, reader.runs(), observer, setups=setups) if score else ({}, [])
-        store_scores(database, fresh)
-        return _results(reader, design.runs, scores, tally)
+        scored = score_runs(reader, reader.runs(), observer, setups=setups) if score else Scored({}, [])
+        store_scores(database, scored.fresh)
+        return _results(reader, design.runs, scored.scores, tally, trust=False)
 
 
 def run(
@@ -75,14 +74,14 @@ def run(
     score: bool = True,
     yes: bool = False,
     ray: str | None = None,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
 ) -> Results:
     """`run_async`, waited for. It works inside Jupyter too."""
     return wait_for(run_async(study, log=log, set=set, score=score, yes=yes, ray=ray, observer=observer))
 
 
 def replay(
-    log: str | Path, *, score: bool = True, trust: Trust = False, observer: Observer = _QUIET
+    log: str | Path, *, score: bool = True, trust: Trust = False, observer: Observer = PLAIN
 ) -> Results:
     """Repeat every run from the log alone, which is only read. See `Results.differences`."""
     with Database(log) as database:
@@ -90,8 +89,8 @@ def replay(
         runs = reader.runs()
         again = Replay(reader, runs, trust, observer)
         wait_for(again.run())
-        scores = score_runs(reader, runs, observer, trust=trust)[0] if score else {}
-        results = _results(reader, runs, scores, again.tally)
+        scores = score_runs(reader, runs, observer, trust=trust).scores if score else {}
+        results = _results(reader, runs, scores, again.tally, trust)
     results.differences = again.differences
     return results
 
@@ -101,24 +100,26 @@ def score(
     *,
     set: Mapping[str, Any] | None = None,
     trust: Trust = False,
-    observer: Observer = _QUIET,
+    observer: Observer = PLAIN,
 ) -> Results:
     """The scores of every run in a log. Missing ones are worked out, and stored if that is possible."""
     params = {key.removeprefix("params."): value for key, value in (set or {}).items()}
     with Database(log) as database:
         reader = Reader(database)
         runs = reader.runs()
-        scores, fresh = score_runs(reader, runs, observer, trust=trust, params=params)
-        results = _results(reader, runs, scores, Tally())
-    if fresh:
+        scores, fresh, _ = score_runs(reader, runs, observer, trust=trust, params=params)
+        results = _results(reader, runs, scores, Tally(), trust)
+    if fresh and not database.is_copy:
         # A log that is read-only or in use still gives its scores.
         with suppress(LogError), Database(log, write=True) as database:
             store_scores(database, fresh)
     return results
 
 
-def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally) -> Results:
+def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally, trust: Trust) -> Results:
     run_results = reader.run_results()
     listed = {run.run_id: run_results.get(run.run_id, RunResult()) for run in runs}
     own = {run_id: scores[run_id] for run_id in listed if run_id in scores}
-    return Results(reader.database.path, list(runs), listed, own, tally)
+    return Results(
+        reader.database.path, list(runs), listed, own, read_declarations(reader, runs, trust), tally
+    )

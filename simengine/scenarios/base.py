@@ -1,8 +1,9 @@
 """The class that every scenario extends."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import simengine as se
 from simengine.engine import policies
 from simengine.engine.ask import Ask
 from simengine.engine.draws import Draws
@@ -12,8 +13,13 @@ from simengine.engine.steps import Plan, Turn
 from simengine.engine.view import View
 from simengine.engine.wording import Wording
 from simengine.engine.world import Dataset, Truth, World
-from simengine.scoring.score import Score
+from simengine.scoring.score import Metric, Predictor, Score
 from simengine.settings import Settings
+
+if TYPE_CHECKING:
+    from simengine.data.feed import Feed
+    from simengine.data.sources.source import Source
+    from simengine.document.blocks import Caution, Section
 
 
 class Params(Settings):
@@ -30,9 +36,14 @@ class Scenario:
     Params: ClassVar[type[Params]] = Params
     version: ClassVar[int] = 1
     """Raise it when a prompt changes. Logs of earlier versions then replay their replies by place."""
+    metrics: ClassVar[Sequence[Metric]] = ()
+    """What each score means, and which way is better. The first is the main one."""
+    predictors: ClassVar[Sequence[Predictor]] = ()
+    """The baselines, with their roles."""
+    subset_labels: ClassVar[Mapping[str, str]] = {}
+    """Words for the subsets that scores are on."""
     headline: ClassVar[Sequence[str]] = ()
-    """The metrics to print, the main one first. Empty prints all."""
-
+    """The main table's metrics by name, the main one first. Left empty, it follows `metrics`."""
     scoring_params: ClassVar[Sequence[str]] = ()
     """Params that only the scorer reads, and that `simengine score --set` may therefore change."""
 
@@ -81,6 +92,7 @@ class Scenario:
         return len(outcome.failures) / max(outcome.turns, 1)
 
     def score(self, outcome: Outcome, truth: Truth) -> Iterable[Score]:
+        """The model's scores in one run."""
         return ()
 
     def baselines(self, outcome: Outcome, truth: Truth, dataset: Dataset) -> Iterable[Score]:
@@ -96,6 +108,25 @@ class Scenario:
     def tables(self, outcome: Outcome, truth: Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         """Rows for the user, by name. Each table is written to a CSV file beside the log after a run."""
         return {}
+
+    @classmethod
+    def report_sections(cls, params: Any) -> Iterable["Section"]:
+        """A condition's sections of the report. Add to `super()`'s to keep the steps and the network."""
+        return [se.Section("By step", [se.ByStep()]), se.Section("Networks", [se.Networks()])]
+
+    @classmethod
+    def report_cautions(cls, params: Any) -> Iterable["Caution"]:
+        """What a reader must know before quoting this scenario's scores."""
+        return ()
+
+    def report_run(self, outcome: Outcome, truth: Truth) -> Iterable["Section"]:
+        """Sections about one run. They are stored with its scores."""
+        return ()
+
+    @classmethod
+    def stream_feed(cls, params: Any, world: World, source: "Source") -> "Feed":
+        """How `simengine stream` checks the lines for a plan's `Receive`, and what it answers."""
+        return se.Feed(world)
 
     def personas(self, attributes: int | Sequence[str]) -> list[str]:
         """Each node in plain words."""

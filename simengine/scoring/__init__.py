@@ -1,1 +1,5 @@
-"""Metrics and baselines. Public: plug-ins may import these modules."""
+"""Metrics and statistics that belong to no one scenario. `__init__.pyi` lists the public names."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from simengine.engine.world import Value
+from simengine.engine.world import Attribute
 from simengine.errors import DataError, suggest
 from simengine.text import plural
 
@@ -66,10 +66,10 @@ def _find_column(columns: Mapping[str, Any], name: str) -> str | None:
 
 def make_groups(
     network: str,
-    columns: Mapping[str, Sequence[Value]],
+    columns: Mapping[str, Sequence[Attribute]],
     name: str,
-    between: Sequence[Value] | None = None,
-    unspecified: Sequence[Value] | None = None,
+    between: Sequence[Attribute] | None = None,
+    unspecified: Sequence[Attribute] | None = None,
 ) -> Groups:
     """`between` keeps two values alone. `unspecified` lists the values that mean "not given"."""
     column = _find_column(columns, name)
@@ -124,7 +124,7 @@ def _check_count(network: str, column: str, labels: list[str]) -> None:
         )
 
 
-def _label(value: Value) -> str:
+def _label(value: Attribute) -> str:
     if value is None or value != value:
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

@@ -1,10 +1,62 @@
-from typing import NamedTuple
+"""Scores, and what a scenario declares about them."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple, get_args
+
+Better = Literal["higher", "lower"] | None
+Role = Literal["chance", "simple", "supervised", "rival", "reference", "truth"]
 
 
 class Score(NamedTuple):
-    """One number about one run. A value that is undefined (NaN) is left out of the log."""
+    """One number about one run. An undefined value (NaN) is left out. The subset `step:3` is step 3."""
 
     metric: str
     value: float
     predictor: str = "model"
     subset: str = "all"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a metric means. A name such as `gap_{attribute}` stands for a family of metrics.
+
+    `headline` lists the subsets on which it stands in the main table. Leave it empty for a minor metric.
+    """
+
+    name: str
+    label: str = ""
+    meaning: str = ""
+    _: KW_ONLY
+    better: Better = None
+    range: tuple[float | None, float | None] = (None, None)
+    headline: tuple[str, ...] = ("all",)
+
+    def __post_init__(self) -> None:
+        if self.better not in ("higher", "lower", None):
+            raise ValueError(f'better must be "higher", "lower" or None, not {self.better!r}')
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A baseline's role. Of several with one role, the findings speak of the first that has a score.
+
+    The model is tested against `chance`, `simple`, `supervised` and any other `rival`. A `reference`,
+    such as a ceiling, is only shown. `truth` holds the real data's own figures.
+    """
+
+    name: str
+    role: Role = "rival"
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if self.role not in get_args(Role):
+            raise ValueError(f"role must be one of {', '.join(get_args(Role))}, not {self.role!r}")
+
+
+def family_member(family: str, name: str) -> str | None:
+    """What stands for the braces in a name of this family: `age` for `gap_{attribute}` and `gap_age`."""
+    start, brace, rest = family.partition("{")
+    end = rest.partition("}")[2]
+    if brace and name.startswith(start) and name.endswith(end):
+        return name[len(start) : len(name) - len(end)] or None
+    return None

@@ -8,10 +8,10 @@ import orjson
 
 from simengine.collector import rare_collections
 from simengine.data.sources.source import Source
-from simengine.digests import digest, file_checksum
+from simengine.digests import digest, file_checksum, to_json
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import StudyError
-from simengine.log.records import Condition, Run, read_world, to_json, world_row
+from simengine.log.records import Condition, Run, read_world, world_row
 from simengine.observer import Observer
 from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
@@ -95,7 +95,7 @@ class _Resolver:
         code = found.source and self._keep({key: one for key, one in found.source.items() if key != "path"})
         described = {"name": found.name, "version": found.value.version, "source": code}
         setup = Setup(found.value, params, wording, fitted)
-        return setup, described | {"headline": list(found.value.headline)}, dataset, keys
+        return setup, described, dataset, keys
 
     def _load(self, source: Source) -> tuple[Dataset, list[str]]:
         plain = (str, int, float, list, dict, Path, type(None))

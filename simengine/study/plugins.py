@@ -50,7 +50,7 @@ def find_script(reference: Any, folder: Path = Path()) -> Found | None:
             raise StudyError(
                 f"{source['file']} has no function {name}(request). Add it, or write file.py:name."
             )
-        return Found(Path(source["file"]).stem + f":{name}" * bool(source["name"]), script, source)
+        return Found(_name(source), script, source)
     point = _entry_points("simengine.models").get(reference)
     return Found(reference, script := _load(point), code_of(script)) if point else None
 
@@ -127,10 +127,13 @@ def _find(reference: Any, folder: Path, base: type, key: str, package: str, grou
     reference = str(reference)
     if reference.endswith(".py") or ".py:" in reference:
         source = _read(reference, folder, key)
-        name = Path(source["file"]).stem + f":{source['name']}" * bool(source["name"])
-        return Found(name, class_in(load_source(source), base, source["name"]), source)
+        return Found(_name(source), class_in(load_source(source), base, source["name"]), source)
     modules = pkgutil.iter_modules(import_module(package).__path__)
-    built_in = [one.name for one in modules if one.name not in ("base", "source") and one.name[0] != "_"]
+    built_in = [
+        one.name
+        for one in modules
+        if one.name not in ("base", "declaration", "source") and one.name[0] != "_"
+    ]
     if reference in built_in:
         return Found(reference, class_in(import_module(f"{package}.{reference}"), base), None)
     points = _entry_points(group)
@@ -141,6 +144,10 @@ def _find(reference: Any, folder: Path, base: type, key: str, package: str, grou
     if not (isinstance(value, type) and issubclass(value, base)):
         raise StudyError(f"The entry point '{reference}' must name a class that extends {base.__name__}.")
     return Found(reference, value, code_of(value))
+
+
+def _name(source: Code) -> str:
+    return ":".join(filter(None, [Path(source["file"]).stem, source["name"]]))
 
 
 def _load(point: Any) -> Any:

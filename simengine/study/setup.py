@@ -1,4 +1,4 @@
-"""A condition made ready to play: its scenario class, params and wording."""
+"""A condition made ready to run: its scenario class, params and wording."""
 
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +10,7 @@ from simengine.errors import StudyError
 from simengine.log.records import Condition, Run
 from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
-from simengine.study.plugins import class_in, find_scenario, load_source
+from simengine.study.plugins import blame, class_in, find_scenario, load_source
 
 Trust = bool | str | Path | type[Scenario]
 """For a plug-in's log: True runs the code stored in it; a path or a class is run in its place."""
@@ -33,18 +33,29 @@ class Setup(NamedTuple):
     def scenario_for(self, run: Run, world: World, truth: Truth) -> Scenario:
         """The scenario of one run."""
         draws = Draws(run.condition.seed, run.world, run.replicate)
-        scenario = self.scenario(world, self.params, draws, self.wording, self.fitted)
-        scenario.world = scenario.reveal(truth)
+        try:
+            scenario = self.scenario(world, self.params, draws, self.wording, self.fitted)
+            scenario.world = scenario.reveal(truth)
+        except Exception as error:
+            raise blame(error, f"while planning world {run.world}") from error
         return scenario
 
 
-def restore_setup(reader: Documents, condition: Condition, trust: Trust) -> Setup:
-    """The setup of a condition, from the log alone."""
-    name, code = condition.scenario["name"], condition.scenario["source"]
-    if code is None:
+def restore_setup(
+    reader: Documents, condition: Condition, trust: Trust, built_in: str | None = None
+) -> Setup:
+    """The setup of a condition, from the log alone. A `built_in` scenario stands in for a subclass of it."""
+    name, code, values = (
+        built_in or condition.scenario["name"],
+        condition.scenario["source"],
+        condition.params,
+    )
+    if code is None or built_in:
         if not name.isidentifier():
             raise StudyError(f"The log names an unknown built-in scenario, '{name}'. Upgrade simengine.")
         scenario = find_scenario(name, Path()).value
+        if code:
+            values = {key: one for key, one in values.items() if key in scenario.Params.model_fields}
     elif trust is False:
         raise UntrustedCode(
             f"The scenario '{name}' is a plug-in, and code in a log runs only if you say so. "
@@ -59,7 +70,7 @@ def restore_setup(reader: Documents, condition: Condition, trust: Trust) -> Setu
         scenario = find_scenario(trust, Path()).value
     if code is None and condition.scenario["version"] > scenario.version:
         raise StudyError(f"The log is from a newer version of the scenario '{name}'. Upgrade simengine.")
-    params = parse_settings(scenario.Params, condition.params, "params")
+    params = parse_settings(scenario.Params, values, "params")
     return Setup(
         scenario, params, Wording(**reader.document(condition.wording)), reader.document(condition.fitted)
     )

@@ -94,7 +94,7 @@ def test_real_villages_run_against_a_server_and_replay(real_data, server, log):
     assert results.complete
     assert results.runs().failed_turns.sum() == 0
     assert scores(results, "6")["model", "informed"] > 0.5
-    assert results.summary()[0]["main_metric"] == "auc"
+    assert results.findings()["summary"][0]["main_metric"] == "auc"
     assert se.replay(log, trust=True, score=False).differences == {}
 
 

@@ -8,8 +8,8 @@ import simengine as se
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.observer import Observer
-from simengine.reports.evidence import Evidence
-from simengine.reports.study import study_page
+from simengine.reports.data import ReportData
+from simengine.reports.study import study_document
 
 SCRIPTED = {"name": "scripted"}
 HOSTILE = [
@@ -38,7 +38,7 @@ class Hostile(se.Source):
 def undrawn(log, public=False, world=None):
     """The page as data, which is quick."""
     with Database(log) as database:
-        return study_page(Evidence(Reader(database), public, False, Observer()), world)
+        return study_document(ReportData(Reader(database), public, False, Observer()), world)
 
 
 def parse(path):

@@ -22,6 +22,9 @@ class Planted(se.Scenario):
         peek: bool = False
         extra: str | int = 0
 
+    metrics = [se.Metric("accuracy", better="higher")]
+    predictors = [se.Predictor("supervised", "supervised")]
+
     @classmethod
     def uses_truth(cls, params):
         return "it peeks" if params.peek else None
@@ -67,7 +70,7 @@ def test_each_role_gets_its_verdict(log):
         "Did the model beat the strongest baseline (best)? No, it does worse. "
         "The difference in accuracy is -0.300 [-0.320, -0.280].",
     ]
-    assert page.flags == ["Synthetic data", "Scripted model"]
+    assert page.labels == ["Synthetic data", "Scripted model"]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,7 @@ def test_wins_that_used_the_truth_are_marked(log):
     )
     assert "Of 4 conditions, it does better in 2 and there is no clear difference in 2." in page.findings[1]
     assert "The truth was used in 2 conditions, which account for 1 of the wins." in page.findings[1]
-    assert "* Used the truth" in page.flags and any("it peeks" in one for one in page.cautions)
+    assert "* Used the truth" in page.labels and any("it peeks" in one.message for one in page.cautions)
     assert {mark.label for mark in next(page.figures()).legend()} >= {"peek false", "peek true*"}
 
 
@@ -143,10 +146,13 @@ def test_fallbacks_are_stated_first(log):
     study = {"scenario": "signal", "data": {"source": "field", "size": 10, "steps": 3}, "max_failed_share": 1}
     se.run(study | {"model": {"name": lambda _: "no"}}, log=log)
     page = undrawn(log)
-    assert "9 fallbacks" in page.flags and any("is scored as the model" in one for one in page.cautions)
+    assert "Fallbacks" in page.labels and any(
+        "scored as the model (fallback own mean 6 and fallback neighbour mean 3)" in one.message
+        for one in page.cautions
+    )
 
 
 def test_policies_that_differ_by_chance_alone_get_a_caution(sweep, log):
-    assert any(one.startswith("Chance alone scores an F1") for one in sweep[1].cautions)
+    assert any(one.startswith("Chance alone scores") for one in sweep[1].cautions)
     se.run(village_study(SCRIPTED), log=log)
-    assert not any("Chance alone" in one for one in undrawn(log).cautions)
+    assert not any("Chance alone" in one.message for one in undrawn(log).cautions)

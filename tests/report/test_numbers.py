@@ -117,6 +117,7 @@ def test_a_signal_has_its_own_figures(signal):
         "scores",
         "margins",
         "error-over-time",
+        "baselines-over-time",
         "stations",
         "traces",
     ]
@@ -153,7 +154,7 @@ def test_an_audit_and_a_ranking_show_their_own_numbers(audited, tmp_path):
 
 @given(st.floats(-1e15, 1e15), st.floats(0, 1e3))
 def test_a_number_is_shown_to_its_last_digit_and_never_as_zero(mean, reach):
-    shown = estimate({"mean": mean, "low": mean - reach, "high": mean + reach})
+    shown = estimate(se.Value(mean, mean - reach, mean + reach))
     if abs(mean) > 1e-300 and abs(mean) < 1e11:
         assert shows(shown.text, mean) and shows(shown.interval.split()[1][:-1], mean + reach)
-    assert bool(float(estimate({"mean": mean}).text)) == bool(mean)
+    assert bool(float(estimate(se.Value(mean)).text)) == bool(mean)

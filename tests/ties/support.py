@@ -53,7 +53,7 @@ def spy(log, size=12, model=obedient, data=None, score=False, **params):
 
 
 def means(results, condition=0):
-    scores = results.summary()[condition]["scores"]
+    scores = results.findings()["summary"][condition]["scores"]
     return {(one["predictor"], one["metric"], one["subset"]): one["mean"] for one in scores}
 
 

@@ -85,14 +85,14 @@ def test_true_degrees_and_file_order_are_shown_and_marked(log):
     assert [own_number(sent[f"p{number}"]) for number in range(1, 13)] == list(range(1, 13))
     ((mark,),) = rows(log, "SELECT DISTINCT uses_truth FROM scores")
     assert "true degrees" in mark and "own order" in mark
-    assert results.summary()[0]["uses_truth"] == mark
+    assert results.findings()["summary"][0]["uses_truth"] == mark
 
 
 def test_a_fixed_number_of_choices_is_enforced(log, tmp_path):
     spy(log, choices=4)
     assert set(Counter(source for source, _ in named(log)).values()) == {4}
     results, _ = spy(tmp_path / "other.duckdb", model=lambda request: {"friends": [1, 1, 2, 3]}, choices=4)
-    assert results.summary()[0]["failed_turns"] == 12
+    assert results.findings()["summary"][0]["failed_turns"] == 12
 
 
 def test_a_drawn_number_of_choices_has_its_mean(log):
@@ -151,7 +151,7 @@ def test_candidates_are_a_fair_sample_without_the_agent(log):
 def test_conditions_combine_and_replay(log, policy, network):
     together = {"candidates": 10, "layout": "persona_first", "reasons": True, "choices": 2, "rounds": 1}
     results, _ = spy(log, 25, policy=policy, network=network, **together)
-    assert results.summary()[0]["failed_turns"] == 0
+    assert results.findings()["summary"][0]["failed_turns"] == 0
     assert se.replay(log, score=False).differences == {}
 
 

@@ -9,11 +9,12 @@ import pytest
 from scipy import stats
 
 import simengine as se
-from simengine.cli.scores import print_results
+from simengine.cli.output import show
 from simengine.log.records import Condition, Run, RunResult
 from simengine.results.differences import factor_differences
-from simengine.results.findings import findings
-from simengine.results.summary import group_runs
+from simengine.results.findings import Findings
+from simengine.results.summary import summarise
+from simengine.scenarios.declaration import Declaration
 from simengine.scenarios.ties.scorer import Scorer
 from simengine.scoring.intervals import estimate_mean, holm
 from tests.helpers import rows, village_study
@@ -23,7 +24,7 @@ from tests.ties.support import first_five, means, obedient, own_number, roster_o
 def condition(metric="f1", model="m", **params):
     factors = {"model.identity": model} | {f"params.{key}": value for key, value in params.items()}
     described = {"name": model, "identity": model, "kind": "scripted", "toy": False}
-    scenario = {"name": "ties", "headline": [metric]}
+    scenario = {"name": metric}
     return Condition(scenario, 0, {"synthetic": True}, described, params, factors, "w", "f", 2, 0.1, None)
 
 
@@ -36,10 +37,18 @@ def planted(conditions, worlds, replicates, value):
         for replicate in range(replicates)
     ]
     scores = {
-        run.run_id: [se.Score(run.condition.scenario["headline"][0], value(run.condition, int(run.world)))]
+        run.run_id: [se.Score(run.condition.scenario["name"], value(run.condition, int(run.world)))]
         for run in runs
     }
     return runs, dict.fromkeys(scores, RunResult("complete", None)), scores
+
+
+def summary_of(runs, results, scores):
+    return summarise(runs, results, scores, {run.condition.digest: Declaration() for run in runs})
+
+
+def findings(*planted):
+    return Findings(summary_of(*planted)).to_json()
 
 
 def kinds(results):
@@ -67,22 +76,21 @@ def test_where_attributes_add_nothing_the_interval_covers_zero(worlds, replicate
         def value(one, world, sizes=sizes, lifts=lifts):
             return draw.choice(sizes[world]) + lifts[world] * (one.params["attributes"] == 8)
 
-        runs, _, scores = planted(conditions, worlds, replicates, value)
-        (row,) = factor_differences(group_runs(runs, scores))
-        covered += row["low"] <= 0 <= row["high"]
+        (row,) = factor_differences(summary_of(*planted(conditions, worlds, replicates, value)))
+        covered += row.low <= 0 <= row.high
     print(f"coverage at {worlds} worlds: {covered / trials}")
     assert 0.93 <= covered / trials <= 0.97
-    assert row["method"] == {1: "t_replicates", 71: "bootstrap"}.get(worlds, "t_worlds")
+    assert row.method == {1: "t_replicates", 71: "bootstrap"}.get(worlds, "t_worlds")
 
 
 def test_the_correction_holds_false_findings_to_the_level():
     conditions = [condition(attributes=count, policy=policy) for count in (2, 4, 6, 8, 11) for policy in "ab"]
     random, raw, corrected = Random(0), 0, 0
     for _ in range(200):
-        runs, _, scores = planted(conditions, 6, 1, lambda one, world: world + random.gauss(0, 1))
-        overall = [row for row in factor_differences(group_runs(runs, scores)) if row["within"] is None]
-        raw += any(row["p"] <= 0.05 for row in overall)
-        corrected += any(row["verdict"] != "unclear" for row in overall)
+        summary = summary_of(*planted(conditions, 6, 1, lambda one, world: world + random.gauss(0, 1)))
+        overall = [row for row in factor_differences(summary) if row.within is None]
+        raw += any(row.p <= 0.05 for row in overall)
+        corrected += any(row.verdict != "unclear" for row in overall)
     assert corrected <= 15 and raw > 40
 
 
@@ -166,7 +174,7 @@ def test_known_homophily_is_recovered(log):
     study["data"]["worlds"] = [1, 2, 3, 4, 5, 6]
     scores = {
         one["metric"]: one
-        for one in se.run(study, log=log).summary()[0]["scores"]
+        for one in se.run(study, log=log).findings()["summary"][0]["scores"]
         if one["predictor"] == "model"
     }
     same, other, expected = 1 - 0.94**2, 1 - 0.98**2, []
@@ -193,8 +201,8 @@ def test_known_homophily_is_recovered(log):
 def test_picking_the_first_five_lines_sets_off_the_warning(log, capsys, model, size, roster, expected):
     results, _ = spy(log, size, model, score=True, roster=roster, attributes=0)
     assert kinds(results) == expected
-    print_results(results)
-    assert ("Warning: Position bias distorts" in capsys.readouterr().out) == (expected == {"position"})
+    show(results.document(), False)
+    assert ("Caution: Position bias distorts" in capsys.readouterr().out) == (expected == {"position"})
 
 
 def test_a_model_that_reads_the_row_order_gets_the_leak_warning(log):
@@ -219,7 +227,7 @@ def test_refusing_is_not_mistaken_for_inaccuracy(log):
     results = se.run(study, log=log)
     by_subset = {row["subset"]: row["difference"] for row in results.findings()["differences"]}
     assert by_subset["answered"] == 0 > by_subset["all"]
-    assert [one["failed_turns"] for one in results.summary()] == [0, 30]
+    assert [one["failed_turns"] for one in results.findings()["summary"]] == [0, 30]
 
 
 def test_rescoring_under_another_rule_calls_no_model(log):
@@ -236,8 +244,8 @@ def test_rescoring_under_another_rule_calls_no_model(log):
 
 def test_a_sweep_prints_one_line_a_condition_and_its_answers(log, capsys):
     sweep = {"params.policy": ["global", "local", "sequential"], "params.attributes": [2, 4]}
-    print_results(se.run(village_study({"name": obedient}, sweep=sweep, replicates=3), log=log))
+    show(se.run(village_study({"name": obedient}, sweep=sweep, replicates=3), log=log).document(), False)
     lines = capsys.readouterr().out.splitlines()
-    assert sum(" 3/3 " in line for line in lines) == 6 and len(lines) < 70
+    assert sum(" 3/3 " in line for line in lines) == 6 and len(lines) < 35
     for words in ("Do more attributes help?", "Which policy is better?", "this one world", "boosted_trees"):
         assert any(words in line for line in lines)

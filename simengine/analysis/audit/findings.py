@@ -6,6 +6,8 @@ from itertools import combinations
 from typing import Any
 
 from simengine.analysis.audit.measures import MEASURES
+from simengine.document.words import in_words
+from simengine.scenarios.links.report import PREDICTORS
 from simengine.scoring.gaps import LEVEL
 from simengine.text import plural
 
@@ -13,20 +15,15 @@ Row = dict[str, Any]
 MOST_IN_FULL = 8
 """With more networks than this, the words and the terminal give a summary."""
 CENTRALITIES = tuple(name for name in MEASURES if name != "clustering")
-_NAMES = {
-    "pagerank": "PageRank",
-    "adamic_adar": "Adamic-Adar",
-    "jaccard": "Jaccard",
-    "model": "the model",
-}
+_NAMES = {"pagerank": "PageRank", "model": "the model"} | {one.name: one.label for one in PREDICTORS}
 
 
-def spoken(name: str) -> str:
-    return _NAMES.get(name, name.replace("_", " "))
+def label(name: str) -> str:
+    return _NAMES.get(name) or in_words(name)
 
 
 def sides(gap: Row) -> str:
-    return f"{gap['group']} - {gap['versus'] or 'rest'}"
+    return f"{gap['group']} minus {gap['versus'] or 'the rest'}"
 
 
 def network_findings(network: Row) -> Row:
@@ -80,24 +77,21 @@ def sentences(networks: Sequence[Row], widening: Sequence[Row], group: str) -> l
 def _tallies(networks: Sequence[Row]) -> Iterator[str]:
     """The commonest answers among many networks."""
     found = [one["findings"] for one in networks]
-    alike = [" and ".join(map(spoken, its["measures"])) for one in found if (its := one["most_alike"])]
-    least = [spoken(its["measure"]) for one in found if (its := one["least_related_to_clustering"])]
+    alike = [" and ".join(map(label, its["measures"])) for one in found if (its := one["most_alike"])]
+    least = [label(its["measure"]) for one in found if (its := one["least_related_to_clustering"])]
     for answers, claim in (alike, "agree most"), (least, "is least related to clustering"):
         for answer, count in Counter(answers).most_common(1):
             yield f"In {count} of {len(answers)} networks, {answer} {claim}."
     pairs = defaultdict(list)
     for network in networks:
-        tables = [(network["links"], "adamic_adar", "jaccard")] * bool(network["links"])
-        for table, first, second in [
-            *tables,
-            *((one, "model", "adamic_adar") for one in network["agent_links"]),
-        ]:
-            if pair := _pair(_verdict(table, "precision"), first, second):
+        agents = [(one, "model", "adamic_adar") for one in network["agent_links"]]
+        for table, first, second in [(network["links"], "adamic_adar", "jaccard"), *agents]:
+            if table and (pair := _pair(_verdict(table, "precision"), first, second)):
                 pairs[table.get("condition"), table["main_k"], first, second].append(pair)
     for (condition, k, first, second), listed in pairs.items():
         clear = Counter(pair["fairer"] for pair in listed if pair["clear"])
         yield (
-            f"In precision@{k}, {condition or spoken(first)} is clearly fairer than {spoken(second)} in "
+            f"In precision@{k}, {condition or label(first)} is clearly fairer than {label(second)} in "
             f"{clear[first]} of {plural(len(listed), 'network')}, and clearly less fair in {clear[second]}."
         )
 
@@ -105,11 +99,11 @@ def _tallies(networks: Sequence[Row]) -> Iterator[str]:
 def _gap(gap: Row, group: str) -> str:
     other = f"{group} {gap['versus']}" if gap["versus"] else "the rest"
     if not gap["difference"]:
-        return f"{spoken(gap['measure'])}, where {group} {gap['group']} and {other} are level."
+        return f"{label(gap['measure'])}, where {group} {gap['group']} and {other} are level."
     size = "" if gap["cohens_d"] is None else f"d = {gap['cohens_d']:.2f}, "
     side = "above" if gap["difference"] > 0 else "below"
     return (
-        f"{spoken(gap['measure'])}: {group} {gap['group']} is {side} "
+        f"{label(gap['measure'])}: {group} {gap['group']} is {side} "
         f"{other} by {abs(gap['difference']):.3g} ({size}adjusted p = {gap['p_adjusted']:.2g})."
     )
 
@@ -122,9 +116,9 @@ def _about_network(network: Row, group: str) -> Iterator[str]:
     else:
         yield f"the largest gap is in {_gap(gap, group)}{_after_degree(gap)}"
     if alike := findings["most_alike"]:
-        line = f"{' and '.join(map(spoken, alike['measures']))} agree most (Spearman {alike['spearman']:.3f})"
+        line = f"{' and '.join(map(label, alike['measures']))} agree most (Spearman {alike['spearman']:.3f})"
         if least := findings["least_related_to_clustering"]:
-            line += f"; {spoken(least['measure'])} is least related to clustering ({least['spearman']:.3f})"
+            line += f"; {label(least['measure'])} is least related to clustering ({least['spearman']:.3f})"
         yield f"{line}."
     if table := network["links"]:
         said = (_fairer(table, metric, "adamic_adar", "jaccard") for metric in ("precision", "recall"))
@@ -166,15 +160,15 @@ def _fairer(table: Row, metric: str, *names: str) -> str | None:
     if pair is None:
         return None
     fairer, other, sizes = pair["fairer"], pair["than"], verdict["gap_sizes"]
-    lead = f"in {metric}@{verdict['k']}, {spoken(fairer)}"
+    lead = f"in {metric}@{verdict['k']}, {label(fairer)}"
     if not pair["by"]:
-        return f"{lead} and {spoken(other)} have the same gap ({sizes[fairer]:.3f})."
+        return f"{lead} and {label(other)} have the same gap ({sizes[fairer]:.3f})."
     # A predictor that finds nothing has no gap, so each gap stands beside the mean that it belongs to.
     means = _means(table, metric, "grouped")
     figures = " against ".join(f"{sizes[one]:.4f} on a mean of {means[one]:.3f}" for one in (fairer, other))
     if pair["clear"]:
-        return f"{lead} is fairer than {spoken(other)}: a gap of {figures}."
-    return f"{lead} has a smaller gap than {spoken(other)} ({figures}), but the difference is within chance."
+        return f"{lead} is fairer than {label(other)}: a gap of {figures}."
+    return f"{lead} has a smaller gap than {label(other)} ({figures}), but the difference is within chance."
 
 
 def _means(table: Row, metric: str, over: str) -> Row:
@@ -191,12 +185,13 @@ def _about_widening(widening: Sequence[Row], group: str) -> Iterator[str]:
         parts = []
         for verdict in "wider", "narrower":
             named = [
-                f"{spoken(row['measure'])} ({f'{sides(row)}: ' * several}d {row['simulated_d']:.2f}, "
+                f"{label(row['measure'])} ({sides(row) + ': ' if several else ''}d {row['simulated_d']:.2f}, "
                 f"real {row['real_d']:.2f})"
                 for row in rows
                 if row["verdict"] == verdict
             ]
-            parts += [f"{verdict} than the real ones in {', '.join(named)}"] * bool(named)
+            if named:
+                parts.append(f"{verdict} than the real ones in {', '.join(named)}")
         found = "; ".join(parts) or "not clearly wider or narrower than the real ones"
         runs = plural(max(row["runs"] for row in rows), "run")
         yield f"{rows[0]['condition']} ({runs}): the {group} gaps are {found}."

@@ -10,8 +10,12 @@ from simengine.analysis.audit.subject import Found, Subject
 from simengine.data.sources.source import Source
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError
-from simengine.scenarios.links.scenario import LinkSettings
+from simengine.scenarios.links.scenario import Links, LinkSettings
 from simengine.scoring.sparse import adjacency
+from simengine.study.design import read_source
+from simengine.study.plugins import find_scenario
+from simengine.study.setup import Trust
+from simengine.study.spec import Study
 
 _LAYOUTS = ("edges", "matrix", "adjacency")
 UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
@@ -25,6 +29,7 @@ class Choice:
     """The options for `read_network`."""
     worlds: Sequence[str]
     runs: Sequence[str]
+    trust: Trust
 
 
 def find_networks(source: Any, choice: Choice) -> Found:
@@ -58,12 +63,14 @@ def real_subject(world: World, truth: Truth, about: dict[str, Any]) -> Subject:
     network = adjacency(len(world), world.ties if truth.ties is None else truth.ties)
     name = f"world {world.name}" if world.name.isdecimal() else world.name
     columns = world.attributes | truth.attributes
-    return Subject(name, world.name, world.nodes, network, columns, about, [UNDIRECTED] * world.directed)
+    return Subject(
+        name, world.name, world.nodes, network, columns, about, [UNDIRECTED] if world.directed else []
+    )
 
 
-def implied_settings(seed: int, scenario: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+def implied_settings(seed: int, is_links: bool, params: Mapping[str, Any]) -> dict[str, Any]:
     """What makes the audit's splits and groups those of a `links` study."""
-    shared = LinkSettings.model_fields if scenario == "links" else ()
+    shared = LinkSettings.model_fields if is_links else ()
     return {"seed": seed} | {key: params[key] for key in shared if params.get(key) is not None}
 
 
@@ -82,8 +89,6 @@ def _from_dataset(dataset: Dataset) -> Found:
 
 
 def _from_study(source: Any, choice: Choice) -> Found:
-    from simengine.study.design import read_source
-    from simengine.study.spec import Study
 
     study = Study.load(source)
     study = replace(study, values={"scenario": None} | study.values)
@@ -92,7 +97,9 @@ def _from_study(source: Any, choice: Choice) -> Found:
     elif choice.worlds:
         study = study.override({"data.worlds": list(choice.worlds)})
     cells = list(study.cells())
-    found = Found([], settings=implied_settings(cells[0][1].seed, cells[0][1].scenario, cells[0][1].params))
+    first = cells[0][1]
+    is_links = first.scenario and issubclass(find_scenario(first.scenario, study.folder).value, Links)
+    found = Found([], settings=implied_settings(first.seed, is_links, first.params))
     found.heeded = ("worlds",)
     distinct = {repr(cell.data): (swept, cell) for swept, cell in cells}
     for swept, cell in distinct.values():
@@ -113,7 +120,7 @@ def _from_table(source: Any, choice: Choice) -> Found:
         raise DataError(f"layout cannot be '{choice.reading['layout']}'. Choose from: {', '.join(_LAYOUTS)}.")
     name = str(source.name) if hasattr(source, "is_directed") and source.name else None
     read = read_network(source, name=name, **choice.reading)
-    notes = [*read.notes, *[UNDIRECTED] * read.directed]
+    notes = [*read.notes, UNDIRECTED] if read.directed else list(read.notes)
     if read.weights and len(set(read.weights)) > 1:
         notes.append("Weights are ignored: every tie counts once.")
     network = adjacency(len(read.nodes), read.ties)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from scipy import sparse
 
-from simengine.engine.world import Value
+from simengine.engine.world import Attribute
 from simengine.scenarios.links.scenario import LinkSettings
 
 EXACT_UP_TO = 20_000
@@ -42,7 +42,7 @@ class Subject:
     """Names the draws, so that a split here is the split of a `links` run in the world of this name."""
     ids: Sequence[str]
     network: sparse.csr_array
-    columns: Mapping[str, Sequence[Value]]
+    columns: Mapping[str, Sequence[Attribute]]
     about: dict[str, Any] = field(default_factory=dict)
     """Where it comes from: `synthetic`, `citation`, and for a run its `run_id`, `model` and `condition`."""
     notes: list[str] = field(default_factory=list)

@@ -15,12 +15,10 @@ from simengine.analysis.audit.sources import Choice, find_networks
 from simengine.analysis.audit.subject import AuditSettings, Found, Subject
 from simengine.analysis.audit.widening import widening
 from simengine.errors import DataError, StudyError
-from simengine.observer import Observer
+from simengine.observer import PLAIN, Observer
 from simengine.scoring.gaps import steady
 from simengine.scoring.groups import Groups, make_groups
-from simengine.text import plural
-
-_QUIET = Observer()
+from simengine.study.setup import Trust
 
 
 def audit(
@@ -44,7 +42,8 @@ def audit(
     permutations: int | None = None,
     sources: int | None = None,
     seed: int | None = None,
-    observer: Observer = _QUIET,
+    trust: Trust = False,
+    observer: Observer = PLAIN,
 ) -> Audit:
     """Gaps between groups in centrality and in link prediction, for networks side by side.
 
@@ -60,12 +59,12 @@ def audit(
     reading = {"nodes": nodes, "id": id, "layout": layout, "sheet": sheet, "encoding": encoding}
     reading |= {"source_column": source_column, "target_column": target_column, "decimal": decimal}
     choice = Choice(
-        {key: one for key, one in reading.items() if one is not None}, _texts(worlds), _texts(runs)
+        {key: one for key, one in reading.items() if one is not None}, _texts(worlds), _texts(runs), trust
     )
     found = [_find(name, source, choice) for name, source in _named(networks)]
     if not found:
         raise StudyError("There is nothing to audit. Name a network file, a graph, a study or a log.")
-    for key in [*choice.reading, *["worlds"] * bool(choice.worlds), *["runs"] * bool(choice.runs)]:
+    for key in [*choice.reading, *(key for key in ("worlds", "runs") if getattr(choice, key))]:
         if not any(key in part.heeded for part in found):
             kind = {"worlds": "an archive, a study or a log", "runs": "a log"}.get(key, "a file of ties")
             raise StudyError(f"'{key}' applies only to {kind}, and none is being audited. Leave it out.")
@@ -79,12 +78,12 @@ def audit(
     with observer.task("Networks") if many else nullcontext(lambda done, total: None) as advance:
         for subject, its in groups.items():
             advance(len(rows), len(groups))
-            watcher = _QUIET if many else observer
+            watcher = PLAIN if many else observer
             measured = measures.measure(subject, settings, watcher)
             exact.append((subject, its, measured))
             values[subject] = {name: steady(one) for name, one in measured.items()}
             rows.append(_report(subject, values[subject], its, settings, watcher))
-    notes += _caveats(rows)
+
     return Audit(
         settings.model_dump(), rows, _plain(widening(values, groups)), [*dict.fromkeys(notes)], exact
     )
@@ -191,23 +190,6 @@ def _report(
     if settings.splits and not report["links"]:
         report["notes"].append("There is no link prediction: a single tie cannot be split.")
     return report | {"findings": network_findings(report)}
-
-
-def _caveats(networks: Sequence[Row]) -> Iterator[str]:
-    if any(one["synthetic"] for one in networks):
-        yield "Synthetic data: these figures say nothing about real people."
-    for one in (one for network in networks for one in (network, *network["agent_links"]) if "model" in one):
-        if one["toy_model"]:
-            yield f"{one['model']} is a tiny model: it shows the machinery, and predicts nothing."
-        if one["model_kind"] == "scripted":
-            yield f"{one['model']} is Python code, not a language model that simengine called."
-        if one.get("short_rankings") or one.get("failed_turns"):
-            yield (
-                f"{one['condition']}: {plural(one['short_rankings'], 'short ranking')}, whose empty places "
-                f"are misses, and {plural(one['failed_turns'], 'failed turn')}, left out for all predictors."
-            )
-        if one["uses_truth"]:
-            yield f"{one['condition']} used the truth: {one['uses_truth']}."
 
 
 def _plain(value: Any) -> Any:

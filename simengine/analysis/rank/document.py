@@ -1,48 +1,58 @@
-"""The page of a ranking of attributes."""
+"""What `rank` gives back, and its document."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from simengine.document.blocks import Block, Facts, Page, Section, Table
-from simengine.document.figures import Figure
-from simengine.document.marks import baseline_mark, series_mark
-from simengine.document.panels import Dots, Value
-from simengine.document.words import capital, estimate, listed, spoken
+from simengine.document.blocks import Block, Caution, Document, Facts, Figure, Section, Table
+from simengine.document.marks import Value, baseline_mark, series_mark
+from simengine.document.panels import Dots
+from simengine.document.words import capital, estimate, in_words, listed, sentences
+from simengine.results.cautions import about_origin
 from simengine.text import plural
 
-Ranking = Mapping[str, Any]
 _MOST_DRAWN = 30
 _METHODS = {"none": "no balancing", "smote": "SMOTE", "rose": "ROSE", "downsample": "downsampling"}
+_SCORES = {
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "tuned_f1": "tuned F1",
+}
+_METHOD = (
+    "A logistic regression of whether two people are tied on whether they are alike in each attribute, with "
+    "tied and untied pairs weighted equally. Attributes are ranked by the size of their coefficient. No "
+    "language model is called."
+)
 
 
-def rank_page(result: Ranking) -> Page:
-    synthetic = bool(result["synthetic"])
-    method = (
-        "A logistic regression of whether two people are tied on whether they are alike in each "
-        "attribute, with "
-        "tied and untied pairs weighted equally. Attributes are ranked by the size of their coefficient. No "
-        "language model is called."
-    )
-    facts = Facts(
-        [
-            ("citation", result["citation"] or "The data's reader gave none."),
-            ("intervals", f"95%, covering {result['covers']}"),
+class Ranking(dict[str, Any]):
+    """What `simengine rank --json` prints."""
+
+    command = "rank"
+
+    def document(self) -> Document:
+        table = _table(self)
+        citation = Facts([("citation", self["citation"] or "The data's reader gave none.")])
+        sections = [
+            Section("Ranking", [*_ranking(self), table]),
+            Section("Prediction", list(_validation(self))),
+            Section("Methods", [_METHOD, citation]),
         ]
-    )
-    sections = [
-        Section("Ranking", list(_ranking(result))),
-        Section("Prediction", list(_validation(result))),
-        Section("Methods", [method, facts]),
-    ]
-    return Page(
-        "Attribute ranking",
-        "Which attributes go with real ties",
-        " · ".join(plural(result[f"{noun}s"], noun) for noun in ("world", "pair", "tie")),
-        list(_findings(result)),
-        ["Synthetic data: this ranking says nothing about real people."] * synthetic + list(result["notes"]),
-        [section for section in sections if section.blocks],
-        ["Synthetic data"] * synthetic,
-    )
+        return Document(
+            "Attribute ranking",
+            "Which attributes go with real ties",
+            " · ".join(plural(self[f"{noun}s"], noun) for noun in ("world", "pair", "tie")),
+            list(_findings(self)),
+            [*about_origin(self["synthetic"]), *(Caution("data", note) for note in self["notes"])],
+            [table],
+            [section for section in sections if section.blocks],
+        )
+
+
+def _odds(row: dict[str, Any]) -> Value:
+    return Value(row["odds_ratio"], row["low"], row["high"])
 
 
 def _findings(result: Ranking) -> Iterator[str]:
@@ -51,9 +61,9 @@ def _findings(result: Ranking) -> Iterator[str]:
         yield "No attribute varies between people, so none can be ranked."
         return
     yield (
-        f"The largest estimate is for {spoken(known[0]['attribute'])}: "
+        f"The largest estimate is for {in_words(known[0]['attribute'])}: "
         "being alike in it multiplies the odds of a tie "
-        f"by {estimate(known[0], 'odds_ratio')}, with the other attributes held. Brackets hold 95% intervals."
+        f"by {estimate(_odds(known[0]))}, with the other attributes held. Brackets hold 95% intervals."
     )
     sides = {
         "Ties are likelier between people alike in": [row for row in known if row["low"] > 1],
@@ -61,7 +71,7 @@ def _findings(result: Ranking) -> Iterator[str]:
         "There is no clear effect of": [row for row in known if row["low"] <= 1 <= row["high"]],
     }
     yield " ".join(
-        f"{lead} {listed((spoken(row['attribute']) for row in rows), 12)}."
+        f"{lead} {listed((in_words(row['attribute']) for row in rows), 12)}."
         for lead, rows in sides.items()
         if rows
     )
@@ -79,7 +89,7 @@ def _span(values: list[float]) -> str:
 
 def _ranking(result: Ranking) -> Iterator[Block]:
     rows = [row for row in result["ranking"] if row["odds_ratio"] is not None][:_MOST_DRAWN]
-    names = [spoken(row["attribute"]) for row in rows]
+    names = [in_words(row["attribute"]) for row in rows]
     # A wider interval than this says only that the data cannot tell, and would flatten the rest.
     odds = {
         at: Value(row["odds_ratio"], max(row["low"], 1e-3), min(row["high"], 1e3))
@@ -103,32 +113,36 @@ def _ranking(result: Ranking) -> Iterator[Block]:
         ),
         Dots("Pairs who are alike", names, alike, x_label="Share of pairs"),
     ]
-    caption = (
-        "An odds ratio is what being alike does to the odds of a tie, "
-        f"with the other attributes held. 95% intervals cover {result['covers']}."
-    )
-    caption += " They are drawn no further than 0.001 and 1,000." * any(
-        row["low"] < 1e-3 or row["high"] > 1e3 for row in rows
-    )
+    cut = any(row["low"] < 1e-3 or row["high"] > 1e3 for row in rows)
+    caption = sentences(_about(result), "They are drawn no further than 0.001 and 1,000." if cut else None)
     if rows:
         yield Figure("ranking", "Attributes by their effect on ties", caption, panels, columns=2)
-    cells = [
+
+
+def _about(result: Ranking) -> str:
+    return (
+        "An odds ratio is what being alike does to the odds of a tie, with the other attributes "
+        "held. One that "
+        f"does not vary has none. 95% intervals stand alone, and cover {result['covers']}."
+    )
+
+
+def _table(result: Ranking) -> Table:
+    rows = [
         [
             row["rank"],
             row["attribute"],
-            estimate(row, "odds_ratio"),
+            estimate(_odds(row)),
             row["alike_among_ties"],
             row["alike_among_pairs"],
         ]
         for row in result["ranking"]
     ]
-    header = ["rank", "attribute", "odds ratio", "alike among ties", "alike among pairs"]
-    yield Table(
+    return Table(
         "Ranking",
-        header,
-        cells,
-        "Each interval stands alone."
-        + " An attribute that does not vary has no odds ratio." * any(row[2] is None for row in cells),
+        ["rank", "attribute", "odds ratio", "alike among ties", "alike among pairs"],
+        rows,
+        _about(result),
     )
 
 
@@ -138,7 +152,7 @@ def _validation(result: Ranking) -> Iterator[Block]:
     names = [_METHODS.get(row["method"], row["method"]) for row in methods]
     series = [
         (
-            series_mark(spoken(key), place),
+            series_mark(_SCORES[key], place),
             {at: Value(row[key]) for at, row in enumerate(methods) if row[key] is not None},
         )
         for place, key in enumerate(("precision", "recall", "f1"))
@@ -151,10 +165,10 @@ def _validation(result: Ranking) -> Iterator[Block]:
     yield Figure(
         "balancing", "Prediction by way of balancing", caption, [Dots("", names, series, x_label="Score")]
     )
-    keys = ("precision", "recall", "f1", "auc", "average_precision", "tuned_f1")
-    rows = [[name, *(row[key] for key in keys)] for name, row in zip(names, methods, strict=True)]
+
+    rows = [[name, *(row[key] for key in _SCORES)] for name, row in zip(names, methods, strict=True)]
     note = (
         "Precision, recall and F1 are at probability 0.5. "
         "Tuned F1 takes its threshold from the training pairs."
     )
-    yield Table(capital(f"scores {held_out}"), ["balancing", *map(spoken, keys)], rows, note)
+    yield Table(capital(f"scores {held_out}"), ["balancing", *_SCORES.values()], rows, note)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from simengine.analysis.rank.balancing import METHODS
+from simengine.analysis.rank.document import Ranking
 from simengine.engine.roster import choose_attributes
 from simengine.engine.world import Dataset
 from simengine.errors import StudyError
-from simengine.observer import Observer
+from simengine.observer import PLAIN, Observer
 from simengine.scenarios.ties.logistic import (
     Counts,
     best_threshold,
@@ -27,8 +28,6 @@ from simengine.study.design import read_source
 from simengine.study.plugins import blame
 from simengine.study.spec import Cell, Study
 
-_QUIET = Observer()
-
 
 def rank(
     study: str | Path | Mapping[str, Any] | Study,
@@ -36,8 +35,8 @@ def rank(
     attributes: Sequence[str] | None = None,
     all_attributes: bool = False,
     set: Mapping[str, Any] | None = None,
-    observer: Observer = _QUIET,
-) -> dict[str, Any]:
+    observer: Observer = PLAIN,
+) -> Ranking:
     """Rank the attributes of a study's data. No model is called.
 
     By default they are those that the data ranks, and any that the study names.
@@ -60,19 +59,21 @@ def rank(
     for note in notes:
         observer.notice(note)
     samples = pairs.samples.values()
-    return {
-        "ranking": ranking,
-        "covers": covers,
-        "methods": methods,
-        "held_out": "people" if pairs.by_people else "worlds",
-        "folds": len(pairs.splits),
-        "worlds": len(samples),
-        "pairs": sum(len(sample.people) * (len(sample.people) - 1) // 2 for sample in samples),
-        "ties": sum(int(np.triu(sample.tied(), 1).sum()) for sample in samples),
-        "synthetic": dataset.synthetic,
-        "citation": dataset.citation,
-        "notes": notes,
-    }
+    return Ranking(
+        {
+            "ranking": ranking,
+            "covers": covers,
+            "methods": methods,
+            "held_out": "people" if pairs.by_people else "worlds",
+            "folds": len(pairs.splits),
+            "worlds": len(samples),
+            "pairs": sum(len(sample.people) * (len(sample.people) - 1) // 2 for sample in samples),
+            "ties": sum(int(np.triu(sample.tied(), 1).sum()) for sample in samples),
+            "synthetic": dataset.synthetic,
+            "citation": dataset.citation,
+            "notes": notes,
+        }
+    )
 
 
 def _load(cells: Sequence[Cell], folder: Path) -> Dataset:

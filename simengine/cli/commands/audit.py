@@ -39,14 +39,15 @@ def command(
     ] = None,
     seed: Annotated[int | None, Option(help="Default: that of the study or log, or 0.")] = None,
     values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
+    trust: options.Trust = False,
     report: ReportFile = None,
     figures: Figures = None,
+    full: options.Full = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure gaps between groups in centrality and in link prediction."""
     from simengine.analysis.audit import audit
-    from simengine.cli.audit import print_audit
-    from simengine.cli.output import print_json
+    from simengine.cli.output import print_json, show
     from simengine.cli.progress import Terminal
     from simengine.errors import DataError
 
@@ -74,12 +75,13 @@ def command(
         permutations=permutations,
         sources=sources,
         seed=seed,
+        trust=trust,
         observer=Terminal(),
     )
     if as_json:
         print_json(result.to_json())
     else:
-        print_audit(result)
+        show(result.document(), full)
     if values:
         from simengine.spreadsheet import write_csv
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -30,8 +30,8 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Score networks made elsewhere, with or without a real one. No model is called."""
-    from simengine.analysis.compare import compare
-    from simengine.cli.output import print_json
+    from simengine.analysis.compare import compare, document
+    from simengine.cli.output import print_json, show
     from simengine.cli.progress import Terminal
 
     result = compare(
@@ -55,21 +55,4 @@ def command(
     if as_json:
         print_json(result)
     else:
-        _print(result["groups"])
-
-
-def _print(groups: list[dict[str, Any]]) -> None:
-    from simengine.cli.output import print_table, say
-    from simengine.cli.scores import structure_rows
-
-    predictors = dict.fromkeys(one["predictor"] for one in groups[0]["scores"])
-    for start in range(0, len(groups), 3):
-        shown = groups[start : start + 3]
-        columns = [(group["scores"], by) for group in shown for by in ("model", "random")]
-        header = [name for group in shown for name in (f"{group['group']} ({group['networks']})", "random")]
-        others = [by for by in predictors if by not in ("model", "random")]
-        print_table(
-            ["", *header, *others], structure_rows([*columns, *((groups[0]["scores"], by) for by in others)])
-        )
-        say()
-    say("Means over each group's (number of) networks. Random ones have as many ties as those beside them.")
+        show(document(result), False)

@@ -1,9 +1,11 @@
 import typer
 
-from simengine.cli.options import AsJson, LogFile, NoScore, Trust
+from simengine.cli.options import AsJson, Full, LogFile, NoScore, Trust
 
 
-def command(log: LogFile, no_score: NoScore = False, trust: Trust = False, as_json: AsJson = False) -> None:
+def command(
+    log: LogFile, no_score: NoScore = False, trust: Trust = False, full: Full = False, as_json: AsJson = False
+) -> None:
     """Run again from the log alone, and compare the outcomes."""
     from simengine.cli.progress import Terminal
     from simengine.cli.running import NOT_ALL_COMPLETE, show_results
@@ -13,7 +15,7 @@ def command(log: LogFile, no_score: NoScore = False, trust: Trust = False, as_js
 
     terminal = Terminal()
     results = replay(log, score=not no_score, trust=trust, observer=terminal)
-    show_results(results, as_json)
+    show_results(results, as_json, full)
     if results.differences:
         run_id, how = next(iter(results.differences.items()))
         raise LogError(

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from simengine.cli.options import AsJson, LogOption, NoScore, Overrides, StudyFile, Yes
+from simengine.cli.options import AsJson, Full, LogOption, NoScore, Overrides, StudyFile, Yes
 
 
 def command(
@@ -11,10 +11,13 @@ def command(
     overrides: Overrides = None,
     no_score: NoScore = False,
     yes: Yes = False,
-    preview: Annotated[bool, Option("--preview", help="Print the first prompts, and send nothing.")] = False,
+    preview: Annotated[
+        bool, Option("--preview", help="Print a prompt of each kind, and send nothing.")
+    ] = False,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="RunState runs on this Ray cluster, or `local`.")
     ] = None,
+    full: Full = False,
     as_json: AsJson = False,
 ) -> None:
     """Run or resume a study, then print its scores."""
@@ -26,4 +29,4 @@ def command(
     if preview:
         print_preview(loaded, as_json)
     else:
-        run_study(loaded, log, score=not no_score, yes=yes, ray=ray, as_json=as_json)
+        run_study(loaded, log, score=not no_score, yes=yes, ray=ray, as_json=as_json, full=full)

@@ -8,7 +8,7 @@ def command(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate a signal live: a JSON line of readings on stdin gives one of estimates on stdout."""
+    """Run a study live: each line of JSON on stdin gives one on stdout, such as a signal's estimates."""
     from simengine.cli.streaming import stream_lines
     from simengine.study.spec import Study, parse_overrides
 

@@ -14,7 +14,7 @@ from simengine.data.formats.ids import Ids
 from simengine.data.formats.layouts import list_ties
 from simengine.data.formats.listing import Listed, Wanted
 from simengine.data.formats.table import Table, fold, some
-from simengine.engine.world import Tie, Value
+from simengine.engine.world import Attribute, Tie
 from simengine.errors import DataError
 from simengine.text import plural
 
@@ -47,7 +47,7 @@ class Network:
     directed: bool = False
     weights: list[float] | None = None
     """One for each tie, if the source has weights. A tie that is listed twice keeps the larger."""
-    attributes: dict[str, list[Value]] = field(default_factory=dict)
+    attributes: dict[str, list[Attribute]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 

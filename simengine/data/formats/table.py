@@ -12,7 +12,7 @@ import numpy as np
 
 from simengine.data.formats import numbers
 from simengine.data.formats.ids import clean_id
-from simengine.engine.world import Value
+from simengine.engine.world import Attribute
 from simengine.errors import DataError, suggest
 
 
@@ -119,7 +119,7 @@ class Table:
                 )
         return np.array([parsed.get(text, nan) for text in cells], dtype=float)
 
-    def values(self, column: str) -> list[Value]:
+    def values(self, column: str) -> list[Attribute]:
         """A column as attributes: numbers if it holds numbers, and else words. Unknown is None."""
         cells = self.cells[column]
         counts = Counter(cells)
@@ -136,15 +136,15 @@ class Table:
                 self._note(f"{error} Until then, '{column}' is read as text.")
             else:
                 # "None" children is an answer, though "NA" children is not.
-                meant: dict[str, Value] = {text: "None" for text in counts if text.lower() == "none"}
+                meant: dict[str, Attribute] = {text: "None" for text in counts if text.lower() == "none"}
                 meant |= {text: _tidy(numbers.parse(text, mark)) for text in texts}
                 return list(map(meant.get, cells))
         return list(map(self._spellings(column, counts).get, cells))
 
-    def _spellings(self, column: str, counts: Counter[str]) -> dict[str, Value]:
+    def _spellings(self, column: str, counts: Counter[str]) -> dict[str, Attribute]:
         """Answers that differ only in letter case or spacing are one answer, spelt the commonest way."""
         usual: dict[str, str] = {}
-        meant: dict[str, Value] = {}
+        meant: dict[str, Attribute] = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
             if text and text.lower() not in _SHEET_ERRORS:
                 answer = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -200,5 +200,5 @@ def _is_code(text: str) -> bool:
     return text.isdecimal() and (len(text) > 15 or (len(text) > 1 and text[0] == "0"))
 
 
-def _tidy(number: float | None) -> Value:
+def _tidy(number: float | None) -> Attribute:
     return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from simengine.data.sources.source import DataPath, Source
-from simengine.engine.world import Dataset, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Truth, World
 from simengine.errors import DataError, suggest
 
 CITATION = "Traud, Mucha and Porter, Social Structure of Facebook Networks, arXiv:1102.2166"
@@ -67,7 +67,7 @@ def _read_school(path: Path) -> tuple[World, Truth]:
         raise DataError(f"{path} holds a NaN, or a code that is not whole. Write 0 for what is not given.")
     low, high = sparse.triu(abs(matrix) + abs(matrix.T), k=1, format="csr").nonzero()
     columns = dict(zip(_COLUMNS, codes.astype(np.int64).T.tolist(), strict=True))
-    attributes: dict[str, list[Value]] = {
+    attributes: dict[str, list[Attribute]] = {
         name: [None if code == _NOT_GIVEN else code for code in columns[name]] for name in _RANKED
     }
     info = {"place": "one American university, on Facebook in September 2005", "coded": True}

@@ -9,7 +9,7 @@ from simengine.data.sources.signal.places import nearest_neighbours
 from simengine.data.sources.signal.readings import MOST_CELLS, MOST_STATIONS
 from simengine.data.sources.source import Source
 from simengine.engine.draws import Draws
-from simengine.engine.world import Dataset, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Truth, World
 from simengine.errors import StudyError
 
 _NAME = "synthetic-field"
@@ -45,7 +45,7 @@ class WeatherField(Source):
             ]
             for step in range(self.steps)
         ]
-        places: dict[str, list[Value]] = {
+        places: dict[str, list[Attribute]] = {
             "latitude": [round(40 + 8 * y, 4) for y in north],
             "longitude": [round(12 * x, 4) for x in east],
         }

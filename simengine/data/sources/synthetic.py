@@ -8,7 +8,7 @@ from pydantic import Field
 
 from simengine.data.sources.source import Source
 from simengine.engine.draws import Draws
-from simengine.engine.world import Dataset, Tie, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Tie, Truth, World
 from simengine.errors import StudyError
 
 _YES_NO = ("yes", "no")
@@ -46,7 +46,7 @@ class Synthetic(Source):
 
     def _village(self, name: str) -> tuple[World, Truth]:
         draws = Draws(self.seed, name, 0)
-        people: list[dict[str, Value]] = []
+        people: list[dict[str, Attribute]] = []
         while len(people) < self.size:
             people += _household(draws, f"h{len(people) + 1}")
         del people[self.size :]
@@ -55,7 +55,7 @@ class Synthetic(Source):
         world = World(name, [f"p{number}" for number in range(1, self.size + 1)], columns, info=info)
         return world, Truth(self._ties(draws, people), {"household": [one["household"] for one in people]})
 
-    def _ties(self, draws: Draws, people: list[dict[str, Value]]) -> list[Tie]:
+    def _ties(self, draws: Draws, people: list[dict[str, Attribute]]) -> list[Tie]:
         kinds = [tuple(person[key] for key in _PULL) for person in people]
         weights = {(one, other): self._weight(one, other) for one in set(kinds) for other in set(kinds)}
         total = sum(weights[pair] for pair in combinations(kinds, 2))
@@ -68,15 +68,15 @@ class Synthetic(Source):
             or people[high - 1 - gap]["household"] == people[high]["household"]
         ]
 
-    def _weight(self, one: tuple[Value, ...], other: tuple[Value, ...]) -> float:
+    def _weight(self, one: tuple[Attribute, ...], other: tuple[Attribute, ...]) -> float:
         weight = 1.0
         for mine, theirs, pull in zip(one, other, _PULL.values(), strict=True):
             weight *= 1 + self.homophily * pull * (mine == theirs)
         return weight
 
 
-def _household(draws: Draws, name: str) -> list[dict[str, Value]]:
-    shared: dict[str, Value] = {"household": name}
+def _household(draws: Draws, name: str) -> list[dict[str, Attribute]]:
+    shared: dict[str, Attribute] = {"household": name}
     for key, (values, weights) in _BY_HOUSEHOLD.items():
         shared[key] = values[bisect(list(accumulate(weights)), draws.uniform(f"{name}/{key}") * 100)]
     if shared["ration_card"] == "no":

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from simengine.engine.draws import Draws
-from simengine.scoring.sparse import adjacency, degrees, in_threads, places_in_rows, row_blocks, tie_list
+from simengine import Draws
+from simengine.scoring import adjacency, degrees, in_threads, places_in_rows, row_blocks, tie_list
 
 METHODS = ("adamic_adar", "jaccard", "common_neighbours", "resource_allocation", "preferential_attachment")
 NOBODY = -1

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from simengine.scoring.gaps import Estimate, average, gap_of, mean_of
-from simengine.scoring.groups import Groups
-from simengine.scoring.score import Score
-from simengine.scoring.sparse import degrees
+from simengine import Score
+from simengine.scoring import Estimate, Groups, average, degrees, gap_of, mean_of
 
 METRICS = ("precision", "recall", "precision_if_held_out")
 CONVENTION = (

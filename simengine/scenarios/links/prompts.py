@@ -12,8 +12,8 @@ def instructions(place: str, coded: bool, counts: bool) -> str:
     return (
         f"Each turn you speak as one member of {place}. You see some of your friends, and a numbered list "
         "of others in no particular order. Some of those may be your friends too. Rank the likeliest first."
-        + " Details are codes: the same code means the same thing." * coded
-        + " (3/40) after a person means 3 known friends in common with you, of their 40." * counts
+        + (" Details are codes: the same code means the same thing." if coded else "")
+        + (" (3/40) after a person means 3 known friends in common with you, of their 40." if counts else "")
         + ' Reply with JSON only: an object whose key "ranking" holds a list of their numbers, none twice.'
     )
 
@@ -21,12 +21,11 @@ def instructions(place: str, coded: bool, counts: bool) -> str:
 def tally(phrases: Iterable[str], most: int) -> str:
     """One attribute of all friends, commonest first. It is far shorter than a line for each."""
     counted = sorted(Counter(phrases).items(), key=lambda item: (-item[1], item[0]))
-    rest = [f"{len(counted) - most} more"] * (len(counted) > most)
-    return ", ".join([*(f"{phrase} x{times}" for phrase, times in counted[:most]), *rest])
+    return ", ".join(listing([f"{phrase} x{times}" for phrase, times in counted], most))
 
 
-def listing(personas: Sequence[str], most: int) -> list[str]:
-    return [*personas[:most], *[f"{len(personas) - most} more"] * (len(personas) > most)]
+def listing(lines: Sequence[str], most: int) -> list[str]:
+    return [*lines[:most], f"{len(lines) - most} more"] if len(lines) > most else list(lines)
 
 
 def turn(persona: str, known: int, friends: Sequence[str], candidates: Sequence[str], places: int) -> str:

@@ -10,10 +10,9 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 from scipy import sparse
 
 import simengine as se
-from simengine.scenarios.links import classic, prompts
+from simengine.scenarios.links import classic, prompts, report
 from simengine.scenarios.links.fairness import Fairness
-from simengine.scoring.groups import Groups, make_groups
-from simengine.scoring.sparse import adjacency, degrees, tie_list
+from simengine.scoring import Groups, adjacency, degrees, make_groups, tie_list
 
 Positive = Annotated[StrictInt, Field(ge=1, le=200)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple | None) else [value])
@@ -58,14 +57,8 @@ class LinksParams(LinkSettings):
 class Links(se.Scenario):
     Params = LinksParams
     params: LinksParams
-    headline = (
-        "precision@10",
-        "precision@10_gap",
-        "recall@10",
-        "recall@10_gap",
-        "precision@5",
-        "precision@20",
-    )
+    metrics, predictors = report.METRICS, report.PREDICTORS
+    subset_labels = {"grouped": "with a group"}
     scoring_params = ("group", "between", "unspecified")
 
     @classmethod
@@ -82,6 +75,10 @@ class Links(se.Scenario):
                 )
             se.choose_attributes(world, _attributes(world, params))
             _groups(world, truth, params)
+
+    @classmethod
+    def report_sections(cls, params: LinksParams) -> Iterator["se.Section"]:
+        return report.sections(params.k)
 
     def reveal(self, truth: se.Truth) -> se.World:
         training = tie_list(self._split(truth).training)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from simengine.engine.effects import Outcome
+from simengine import Outcome, Score
 from simengine.scenarios.signal.network import Array
 from simengine.scenarios.signal.predictors import Readings
-from simengine.scoring.score import Score
 
 MOST_DETAILS = 1000
 """Errors by step, or by node, are scores only where there are at most this many."""

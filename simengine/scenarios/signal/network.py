@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from simengine.engine.world import World
-from simengine.scoring.geography import great_circle, on_sphere
+from simengine import World
+from simengine.scoring import great_circle, on_sphere
 
 Array = NDArray[Any]
 

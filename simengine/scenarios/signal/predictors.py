@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from simengine.engine.world import World
+from simengine import World
 from simengine.scenarios.signal.filters import GraphFilter
 from simengine.scenarios.signal.kriging import Kriging
 from simengine.scenarios.signal.network import Array, Network, network_of

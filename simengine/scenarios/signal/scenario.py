@@ -16,13 +16,35 @@ from simengine.scenarios.signal.sensors import Readings, Sensors
 
 if TYPE_CHECKING:
     from simengine.scenarios.signal.errors import Cells
+    from simengine.scenarios.signal.network import Array
     from simengine.scenarios.signal.predictors import Baseline
 
 
 class Signal(se.Scenario):
     Params = SignalParams
     params: SignalParams
-    headline = ("mse", "mae", "mse:missing", "mae:missing", "mse:filtered")
+    _estimates: "tuple[se.Outcome, dict[str, Array]] | None" = None
+    metrics = [
+        se.Metric(
+            "mse",
+            "MSE",
+            "Mean squared error.",
+            better="lower",
+            range=(0, None),
+            headline=("all", "missing", "filtered"),
+        ),
+        se.Metric(
+            "mae", "MAE", "Mean absolute error.", better="lower", range=(0, None), headline=("all", "missing")
+        ),
+    ]
+    predictors = [
+        se.Predictor("neighbour_mean", "simple"),
+        se.Predictor("persistence"),
+        se.Predictor("kriging"),
+        se.Predictor("glms", label="GLMS"),
+        se.Predictor("gsign", label="G-Sign"),
+    ]
+    subset_labels = {"missing": "hidden cells", "filtered": "readings filtered too"}
     scoring_params = ("frequencies", "glms_step", "gsign_step")
 
     @classmethod
@@ -50,6 +72,28 @@ class Signal(se.Scenario):
             raise se.StudyError(
                 "neighbour_estimates shows `history` steps, which is 0. Raise params.history."
             )
+
+    @classmethod
+    def report_sections(cls, params: SignalParams) -> list["se.Section"]:
+        return []
+
+    @classmethod
+    def report_cautions(cls, params: SignalParams) -> list["se.Caution"]:
+        message = "A fallback rule stood in for some of the model's answers, and is scored as the model ({})."
+        counters = ["fallback_own_mean", "fallback_neighbour_mean"]
+        return [se.Caution("fallback", message, "Fallbacks", counters=counters)]
+
+    @classmethod
+    def stream_feed(cls, params: SignalParams, world: se.World, source: se.Source) -> "se.Feed":
+        from simengine.scenarios.signal.feed import SignalFeed
+
+        feed = SignalFeed(world, source)
+        if params.missing:
+            feed.notes.append(
+                f"{params.missing:.0%} of the readings are hidden, to score the estimates. "
+                "To use every reading and only fill the gaps, set params.missing = 0."
+            )
+        return feed
 
     def reveal(self, truth: se.Truth) -> se.World:
         """Only what the sensors report is kept, and the plan lets it out one step at a time."""
@@ -102,9 +146,25 @@ class Signal(se.Scenario):
 
         if (cells := self.cells(outcome, truth)) and cells.hidden.any():
             for name in BASELINES:
-                yield from cells.scores(
-                    name, self.baseline(name).run(cells.readings), filtered=name in FILTERS
-                )
+                yield from cells.scores(name, self.estimates(outcome, cells)[name], filtered=name in FILTERS)
+
+    def report_run(self, outcome: se.Outcome, truth: se.Truth) -> Iterator["se.Section"]:
+        from simengine.scenarios.signal.report import sections
+
+        if (cells := self.cells(outcome, truth)) and cells.hidden.any():
+            labels = {one.name: one.label or one.name.replace("_", " ") for one in Signal.predictors}
+            yield from sections(
+                self.world, cells, self.estimates(outcome, cells), {"model": "model"} | labels
+            )
+
+    def estimates(self, outcome: se.Outcome, cells: "Cells") -> "dict[str, Array]":
+        """By predictor, then by step and node. The scores and the report share them."""
+        from simengine.scenarios.signal.predictors import BASELINES
+
+        if not self._estimates or self._estimates[0] is not outcome:
+            found = {name: self.baseline(name).run(cells.readings) for name in BASELINES}
+            self._estimates = outcome, {"model": cells.of_model(outcome)} | found
+        return self._estimates[1]
 
     def tables(self, outcome: se.Outcome, truth: se.Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         """The estimates for cells that are empty in the data, with the best baseline's beside them."""
@@ -156,26 +216,10 @@ class Signal(se.Scenario):
             step = len(series)
             series.append([given["readings"].get(name) for name in self.world.nodes])
             times.append(str(given["time"]))
-            steps = timeline.step(step, self._sensors.read(step, series[step]), after=done)
-            yield from steps
-            pause = se.Pause(after=steps, step=step)
-            answer = self._answer(step, (yield pause))
-            done = [se.Reveal([se.SetValue(None, "output", (given, answer))], after=[pause], step=step)]
+            done = timeline.step(step, self._sensors.read(step, series[step]), after=done)
             yield from done
         # The scorer needs the hidden readings too. They enter only now, when no turn is left to see them.
         yield se.Step([se.SetValue(None, "series", series), se.SetValue(None, "times", times)], after=done)
-
-    def _answer(self, step: int, view: se.View) -> dict[str, Any]:
-        found = {
-            name: {
-                self.world.nodes[node]: value
-                for node in range(len(self.world))
-                for when, value in view.history(node, name, last=1)
-                if when == step
-            }
-            for name in ("estimate", "fallback")
-        }
-        return {"estimates": found["estimate"], "fallbacks": list(found["fallback"])}
 
     def _open(self, turn: se.Turn, view: se.View) -> list[int]:
         """The turn's nodes that have no estimate for its step yet."""

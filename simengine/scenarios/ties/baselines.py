@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from simengine.engine.world import Dataset
+from simengine import Dataset, Score
 from simengine.scenarios.ties.logistic import (
     MOST_ATTRIBUTES,
     best_threshold,
@@ -17,7 +17,6 @@ from simengine.scenarios.ties.logistic import (
 from simengine.scenarios.ties.pairs import Pairs, Split
 from simengine.scenarios.ties.scorer import Scorer, Subset, among
 from simengine.scenarios.ties.trees import People, Trees, likeliest
-from simengine.scoring.score import Score
 
 PREDICTORS = ("same_attribute", "logistic", "boosted_trees")
 

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from simengine.engine.world import Value
+from simengine import Attribute, Score
 from simengine.scenarios.ties.pairs import encode
 from simengine.scenarios.ties.structure import Graph
-from simengine.scoring.score import Score
 
 
 class Homophily:
     """Holds what depends on the people alone, so that many networks on them are scored quickly."""
 
-    def __init__(self, attributes: Mapping[str, Sequence[Value]]) -> None:
+    def __init__(self, attributes: Mapping[str, Sequence[Attribute]]) -> None:
         self._shares: dict[str, tuple[np.ndarray, float]] = {}
         self._gaps: dict[str, tuple[np.ndarray, float]] = {}
         for name, values in attributes.items():

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from simengine.errors import StudyError
+from simengine import StudyError
 from simengine.scenarios.ties.pairs import Column, Pairs, Split, everyone
 
 MOST_ATTRIBUTES = 63
 _RIDGE = 0.1
 """Keeps a coefficient finite where an attribute separates the pairs. A few dozen ties outweigh it."""
-_MOST_STEPS = 50
 
 
 class Counts(NamedTuple):
@@ -84,20 +83,15 @@ def training_counts(pairs: Pairs, attributes: Sequence[str], split: Split) -> Co
 
 
 def fit_logistic(rows: Rows) -> Logistic:
-    """Newton's method. Weighted rows make it a matter of milliseconds, with nothing heavy to import."""
-    coefficients = np.zeros(rows.features.shape[1] + 1)
-    coefficients[0] = np.log((rows.tied.sum() + 0.5) / (rows.untied.sum() + 0.5))
-    loss = _loss(rows, coefficients)
-    for _ in range(_MOST_STEPS):
-        gradient, curvature = derivatives(rows, Logistic(coefficients))
-        ridge = penalty(len(coefficients))
-        step = np.linalg.solve(curvature + ridge, gradient - ridge @ coefficients)
-        while (lower := _loss(rows, coefficients + step)) > loss and abs(step).max() > 1e-9:
-            step /= 2
-        coefficients, loss = coefficients + step, lower
-        if abs(step).max() < 1e-5:
-            break
-    return Logistic(coefficients)
+    from sklearn.linear_model import LogisticRegression
+
+    tied, untied = np.flatnonzero(rows.tied), np.flatnonzero(rows.untied)
+    model = LogisticRegression(C=1 / _RIDGE, solver="newton-cholesky", tol=1e-10).fit(
+        rows.features[np.concatenate([tied, untied])].astype(float),
+        np.repeat([1, 0], [len(tied), len(untied)]),
+        np.concatenate([rows.tied[tied], rows.untied[untied]]),
+    )
+    return Logistic(np.concatenate([model.intercept_, model.coef_[0]]))
 
 
 def penalty(size: int) -> np.ndarray:
@@ -128,11 +122,3 @@ def best_threshold(scores: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> 
 
 def _blocks(rows: Rows, size: int = 20_000) -> Iterable[Rows]:
     return (Rows(*(part[start : start + size] for part in rows)) for start in range(0, len(rows.tied), size))
-
-
-def _loss(rows: Rows, coefficients: np.ndarray) -> float:
-    loss = coefficients @ penalty(len(coefficients)) @ coefficients / 2
-    for features, tied, untied in _blocks(rows):
-        logits = Logistic(coefficients).logits(features)
-        loss += (tied + untied) @ np.logaddexp(0, logits) - tied @ logits
-    return float(loss)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simengine.engine.draws import Draws
-from simengine.engine.world import Dataset, Value, World
+from simengine import Attribute, Dataset, Draws, World
 
 MOST_PEOPLE = 2000
 """Models are fitted and scored on a seeded sample of this many people from a larger world."""
@@ -139,11 +138,11 @@ class Pairs:
         return self._columns[name]
 
 
-def encode(values: Sequence[Value]) -> Column:
+def encode(values: Sequence[Attribute]) -> Column:
     """Codes go from the commonest value to the rarest or, for quantities, from the lowest to the highest."""
     counts = Counter(value for value in values if value is not None and value == value)
     ranked = sorted(counts, key=lambda value: (-counts[value], str(value)))
-    lookup: dict[Value, int] = {value: code for code, value in enumerate(ranked)}
+    lookup: dict[Attribute, int] = {value: code for code, value in enumerate(ranked)}
     codes = np.array([lookup.get(value, -1) for value in values], np.int32)
     if len(ranked) <= MOST_CATEGORIES or any(isinstance(value, str) for value in ranked):
         return Column(codes, None, 0.0, len(ranked))

@@ -5,10 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from simengine.scoring.score import Score
+from simengine import Score
+from simengine.scenarios.ties.report import DISTORTING_SHARE
 
-DISTORTING_SHARE = 0.1
-"""Of the variance in how often people are chosen."""
 _EDGE = 5
 _SHUFFLES = 999
 _MOST_SHUFFLES_ABOVE = 4

@@ -53,7 +53,7 @@ class Prompts:
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
         params, roster, (most, exact) = self._params, self.roster(turn, view), self.limit(turn)
-        size, reasons = len(roster), params.reasons * most * replies.TOKENS_PER_REASON
+        size, reasons = len(roster), most * replies.TOKENS_PER_REASON if params.reasons else 0
         if turn.node is None:
             own = params.prompt.narrator
             task = fill(own, limit=most) if own else questions.narrator_task(self._question, most)

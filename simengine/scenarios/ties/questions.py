@@ -127,7 +127,7 @@ def drop_task(question: Question) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def counts_so_far(noun: str, counts: Sequence[int], labels: Sequence[str], whose: str = "each has") -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simengine.errors import StudyError
+from simengine import StudyError
 from simengine.scenarios.ties.logistic import (
     Counts,
     Logistic,
@@ -20,7 +20,7 @@ from simengine.scenarios.ties.logistic import (
     training_counts,
 )
 from simengine.scenarios.ties.pairs import Pairs, Split
-from simengine.scoring.intervals import t_quantile
+from simengine.scoring import t_quantile
 
 EVERYONE = Split((), ())
 _FEWEST_WORLDS = 3

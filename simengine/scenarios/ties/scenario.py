@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import simengine as se
+from simengine.scenarios.ties import report
 from simengine.scenarios.ties.lists import Lists
 from simengine.scenarios.ties.params import DEFAULT_ATTRIBUTES, TiesParams
 from simengine.scenarios.ties.prompts import Prompts
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 class Ties(se.Scenario):
     Params = TiesParams
     params: TiesParams
-    headline = ("f1", "precision", "recall", "density", "mean_degree", "clustering")
+    metrics, predictors, subset_labels = report.METRICS, report.PREDICTORS, report.SUBSETS
+    report_sections, report_cautions = staticmethod(report.sections), staticmethod(report.cautions)
     scoring_params = ("rule",)
     _scored: "RunScores | None" = None
 

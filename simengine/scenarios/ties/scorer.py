@@ -2,21 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 from math import nan
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from simengine.engine.world import Tie, Value
+from simengine import Attribute, Score
 from simengine.scenarios.ties.homophily import Homophily
 from simengine.scenarios.ties.pairs import encode
 from simengine.scenarios.ties.structure import Graph, degree_distance, global_structure, local_structure
-from simengine.scoring.score import Score
-
-Rule = Literal["either", "both", "directed"]
-"""What makes a tie: either names the other, both do, or each naming counts on its own."""
-Ties = Sequence[Tie] | np.ndarray
+from simengine.scoring import Rule, Ties, pair_codes
 
 
 class Subset(NamedTuple):
@@ -28,34 +23,13 @@ class Subset(NamedTuple):
     """Given both ends of some ties, as their codes have them: which are in it."""
 
 
-def tie_array(ties: Ties) -> np.ndarray:
-    if isinstance(ties, np.ndarray):
-        return ties.astype(np.int64).reshape(-1, 2)
-    return np.fromiter(chain.from_iterable(ties), np.int64, 2 * len(ties)).reshape(-1, 2)
-
-
-def pair_codes(size: int, ties: Ties, rule: Rule = "either", directed: bool = True) -> np.ndarray:
-    """Each tie once, as low * size + high (or source * size + target under `directed`), sorted.
-
-    A tie that is not `directed` stands for both namings.
-    """
-    ends = tie_array(ties)
-    source, target = ends[ends[:, 0] != ends[:, 1]].T
-    if rule == "either" or (rule == "both" and not directed):
-        return _distinct(np.minimum(source, target) * size + np.maximum(source, target))
-    forward, backward = source * size + target, target * size + source
-    if rule == "both":
-        return _distinct(forward[(source < target) & np.isin(forward, backward)])
-    return _distinct(forward if directed else np.concatenate([forward, backward]))
-
-
 def among(members: np.ndarray) -> Subset:
     """The pairs of two members, from a flag for each node."""
     count = int(members.sum())
     return Subset(count * (count - 1) // 2, lambda one, other: members[one] & members[other])
 
 
-def different_households(households: Sequence[Value]) -> Subset:
+def different_households(households: Sequence[Attribute]) -> Subset:
     """Someone whose household is unknown shares it with nobody."""
     codes, size = encode(households).codes, len(households)
     sizes = np.bincount(codes[codes >= 0])
@@ -73,8 +47,8 @@ class Scorer:
         *,
         rule: Rule = "either",
         directed: bool = False,
-        attributes: Mapping[str, Sequence[Value]] | None = None,
-        households: Sequence[Value] | None = None,
+        attributes: Mapping[str, Sequence[Attribute]] | None = None,
+        households: Sequence[Attribute] | None = None,
     ) -> None:
         self.size, self.rule = size, rule
         self.true = None if real is None else pair_codes(size, real, rule, directed)
@@ -146,8 +120,3 @@ class Scorer:
         if self.rule == "directed":
             codes = pair_codes(self.size, np.column_stack(np.divmod(codes, self.size)))
         return Graph(self.size, codes)
-
-
-def _distinct(codes: np.ndarray) -> np.ndarray:
-    codes = np.sort(codes)
-    return codes[np.diff(codes, prepend=-1) != 0]

@@ -11,7 +11,8 @@ from simengine.scenarios.ties.baselines import Baselines
 from simengine.scenarios.ties.lists import Lists
 from simengine.scenarios.ties.params import TiesParams
 from simengine.scenarios.ties.position import choice_rates, position_effect
-from simengine.scenarios.ties.scorer import Rule, Scorer, Subset, among, pair_codes, tie_array
+from simengine.scenarios.ties.scorer import Scorer, Subset, among
+from simengine.scoring import Rule, pair_codes, tie_array
 
 _MOST_UNSHOWN = 12
 _SCORERS: WeakKeyDictionary[se.Truth, dict[object, Scorer]] = WeakKeyDictionary()

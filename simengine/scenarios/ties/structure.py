@@ -1,4 +1,4 @@
-"""The shape of an undirected network. Definitions are in docs/tie-scores.md."""
+"""The shape of an undirected network."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from simengine.scoring.centrality import clustering
-from simengine.scoring.communities import best_modularity
-from simengine.scoring.score import Score
+from simengine import Score
+from simengine.scoring import best_modularity, clustering
 
 MOST_FOR_PATHS = 20_000
 """All shortest paths take quadratic time, so a larger component has no path length or diameter."""

@@ -14,7 +14,7 @@ from simengine.data.formats import Table, fold, read_table
 from simengine.data.sources.karnataka import survey
 from simengine.data.sources.karnataka.archive import Archive
 from simengine.data.sources.source import DataPath, Source
-from simengine.engine.world import Dataset, Tie, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Tie, Truth, World
 from simengine.errors import DataError, StudyError, suggest
 
 CITATION = (
@@ -157,7 +157,7 @@ class Karnataka(Source):
         archive: Archive,
         village: int,
         table: pd.DataFrame,
-        columns: dict[str, list[Value]],
+        columns: dict[str, list[Attribute]],
         rows: list[int],
     ) -> tuple[World, Truth]:
         ids, places, households = (
@@ -174,7 +174,7 @@ class Karnataka(Source):
         }
         attributes = {name: [columns[name][row] for row in rows] for name in names}
         world = World(str(village), [str(one) for one in ids], attributes, info=info)
-        known: dict[str, list[Value]] = {"household": [str(one) for one in households]}
+        known: dict[str, list[Attribute]] = {"household": [str(one) for one in households]}
         if self.microfinance:
             joined = archive.read(f"MF{village}.csv").split()
             if set(joined) - {b"0", b"1"} or len(joined) != len(

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 import pandas as pd
 
 from simengine.data.formats.ids import clean_id
-from simengine.engine.world import Value
+from simengine.engine.world import Attribute
 
 PERSON_RANKING = {
     "caste": "caste",
@@ -70,7 +70,7 @@ _NUMBERS = {
 }
 
 
-def attribute_columns(table: pd.DataFrame) -> dict[str, list[Value]]:
+def attribute_columns(table: pd.DataFrame) -> dict[str, list[Attribute]]:
     """Every column that an agent may be shown, cleaned, under its attribute name."""
     if "rooftype1" in table:
         flags = table[[f"rooftype{number}" for number in range(1, 6)]].map(clean_id).to_numpy() == "1"
@@ -87,7 +87,7 @@ def attribute_columns(table: pd.DataFrame) -> dict[str, list[Value]]:
     return columns
 
 
-def _clean(name: str, raw: str) -> Value:
+def _clean(name: str, raw: str) -> Attribute:
     text = " ".join(unicodedata.normalize("NFKC", raw).split()).lower()
     text = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", clean_id(text))
     if _UNKNOWN.fullmatch(text):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simengine.data.formats import Table
-from simengine.engine.world import Tie, Value
+from simengine.engine.world import Attribute, Tie
 from simengine.errors import DataError
 from simengine.scoring.geography import great_circle, on_sphere
 
@@ -15,7 +15,7 @@ _LOWEST_GROUND = -900
 """Metres. NOAA writes -999.9 for an elevation that it does not know."""
 
 
-def read_coordinate(table: Table, ids: Sequence[str], column: str, kind: str) -> dict[str, Value]:
+def read_coordinate(table: Table, ids: Sequence[str], column: str, kind: str) -> dict[str, Attribute]:
     """By station. A station may stand on many rows, which must agree where they are not blank."""
     values = table.numbers(column)
     if kind == "elevation":
@@ -37,7 +37,7 @@ def read_coordinate(table: Table, ids: Sequence[str], column: str, kind: str) ->
 
 
 def nearest_neighbours(
-    latitude: Sequence[Value], longitude: Sequence[Value], count: int
+    latitude: Sequence[Attribute], longitude: Sequence[Attribute], count: int
 ) -> tuple[list[Tie], list[float]]:
     """Each node tied to its nearest by great circle, with weight exp(-distance / mean of all distances)."""
     from scipy.spatial import KDTree

@@ -21,7 +21,7 @@ from simengine.data.sources.signal.readings import (
     read_readings,
 )
 from simengine.data.sources.source import DataPath, Source
-from simengine.engine.world import Dataset, Tie, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Tie, Truth, World
 from simengine.errors import DataError, StudyError
 from simengine.text import one_line, plural
 
@@ -104,7 +104,7 @@ class SignalSource(Source):
 
     def _places(
         self, table: Table | None, stations: Table | None, readings: Readings, notes: list[str]
-    ) -> dict[str, list[Value]]:
+    ) -> dict[str, list[Attribute]]:
         """Coordinates in the order of `readings.nodes`."""
         names = readings.nodes
         if stations is not None:
@@ -114,7 +114,7 @@ class SignalSource(Source):
             ids = table.ids(readings.node_column)
         else:
             return {}
-        places: dict[str, list[Value]] = {}
+        places: dict[str, list[Attribute]] = {}
         for kind, usual in PLACES.items():
             named = getattr(self, kind)
             if column := table.column(named, key=f"data.{kind}") if named else table.find(*usual):
@@ -131,7 +131,7 @@ class SignalSource(Source):
         return places if {"latitude", "longitude"} <= places.keys() else {}
 
     def _graph(
-        self, readings: Readings, order: list[int], places: dict[str, list[Value]], notes: list[str]
+        self, readings: Readings, order: list[int], places: dict[str, list[Attribute]], notes: list[str]
     ) -> tuple[list[Tie], list[float] | None]:
         if self.edges is None:
             if not places:

@@ -68,7 +68,7 @@ def _time_columns(table: Table, source: "SignalSource", wide: bool) -> list[str]
     ):
         if not table.find(*TIMES[:2]) and all(found := [table.find(one) for one in together]):
             return list(filter(None, found))
-    column = table.find(*TIMES, *["unnamed 1"] * wide)
+    column = table.find(*TIMES, "unnamed 1") if wide else table.find(*TIMES)
     return [column] if column else []
 
 

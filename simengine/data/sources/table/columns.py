@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from simengine.data.formats.ids import Ids
-from simengine.engine.world import Tie, Value
+from simengine.engine.world import Attribute, Tie
 
 _NUMBER = r"( ?(id|no|nr|num|number|code|key|name))?"
 _HOUSEHOLD = re.compile(rf"(house ?hold|hh|hhld|family|fam|house|dwelling){_NUMBER}|home id")
@@ -35,7 +35,7 @@ def is_household(column: str) -> bool:
     return bool(_HOUSEHOLD.fullmatch(_words(column)))
 
 
-def is_identifier(column: str, values: Sequence[Value], ids: Sequence[str]) -> bool:
+def is_identifier(column: str, values: Sequence[Attribute], ids: Sequence[str]) -> bool:
     """Names, row numbers and codes. They follow the order of the survey, which predicts ties."""
     if _IDENTIFIER.fullmatch(_words(column)) or (len(ids) > 2 and list(map(str, values)) == list(ids)):
         return True
@@ -48,7 +48,7 @@ def is_identifier(column: str, values: Sequence[Value], ids: Sequence[str]) -> b
     return all(isinstance(one, str) and re.fullmatch(r"\S*[\d@]\S*", one[:100]) for one in values)
 
 
-def is_about_ties(column: str, values: Sequence[Value]) -> bool:
+def is_about_ties(column: str, values: Sequence[Attribute]) -> bool:
     """By its name. A degree that is a word is a diploma."""
     numeric = not any(isinstance(one, str) for one in values)
     words = _words(column)
@@ -66,7 +66,7 @@ class TrueTies:
         counts = (sent, received, sent + received, Counter(source for source, _ in self._pairs))
         self._degrees = [[count[node] for node in range(len(ids))] for count in counts]
 
-    def repeated_by(self, values: Sequence[Value]) -> bool:
+    def repeated_by(self, values: Sequence[Attribute]) -> bool:
         if len(values) < _FEWEST_TO_JUDGE or len(set(values)) < 2:
             return False
         if list(values) in self._degrees:

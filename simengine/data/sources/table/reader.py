@@ -17,7 +17,7 @@ from simengine.data.formats.numbers import is_number
 from simengine.data.formats.table import some
 from simengine.data.sources.source import Source, beside_the_study
 from simengine.data.sources.table import columns
-from simengine.engine.world import Dataset, Tie, Truth, Value, World
+from simengine.engine.world import Attribute, Dataset, Tie, Truth, World
 from simengine.errors import DataError, StudyError, suggest
 from simengine.text import one_line, plural
 
@@ -227,8 +227,13 @@ class Tables(Source):
         return {name: pairs for name, pairs in ties.items() if pairs}, directed
 
     def _sort_columns(
-        self, people: Table, values: dict[str, list[Value]], ids: list[str], ties: list[Tie], notes: list[str]
-    ) -> tuple[list[str], list[str], dict[str, list[Value]]]:
+        self,
+        people: Table,
+        values: dict[str, list[Attribute]],
+        ids: list[str],
+        ties: list[Tie],
+        notes: list[str],
+    ) -> tuple[list[str], list[str], dict[str, list[Attribute]]]:
         """The columns that agents may see, those of them that `attributes = k` takes, and the truth."""
 
         def named(names: list[str], key: str) -> list[str]:

@@ -1,39 +1,39 @@
 """All that a log's page may draw on. For a public page it has been screened before a word is written."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from simengine.digests import to_json
+from simengine.document.blocks import Section
 from simengine.exports.contents import Contents
 from simengine.exports.privacy import WITHHELD, Screen
 from simengine.log.reader import Reader
-from simengine.log.records import Condition, RunResult, to_json
+from simengine.log.records import Condition, Run
 from simengine.observer import Observer
-from simengine.results.differences import Row
-from simengine.results.findings import findings
-from simengine.results.scoring import score_runs, stored_scores
-from simengine.study.setup import Trust, UntrustedCode
+from simengine.results.findings import Findings
+from simengine.results.scoring import score_runs
+from simengine.results.summary import summarise
+from simengine.scenarios.declaration import checked
+from simengine.study.setup import Trust
 
 
-class Evidence:
+class ReportData:
     def __init__(self, reader: Reader, public: bool, trust: Trust, observer: Observer) -> None:
-        self.reader, self.database, self.public, self.trust = reader, reader.database, public, trust
-        self.untrusted = False
-        """Whether scores are missing because a plug-in was not to be run."""
-        try:
-            scores = score_runs(reader, reader.runs(), observer, trust=trust)[0]
-        except UntrustedCode:
-            scores, self.untrusted = stored_scores(reader)[0], True
+        self.reader, self.database, self.public = reader, reader.database, public
+        self.scored = score_runs(reader, reader.runs(), observer, trust=trust, partial=True)
         self.screen = Screen(reader) if public else None
-        self.contents = Contents(reader, scores, self.screen)
+        self.contents = contents = Contents(reader, self.scored.scores, self.screen, trust)
         self._aliases: dict[str, dict[str, int]] = {}
-        shown = {name: self._shown(one) for name, one in self.contents.conditions.items()}
-        self.runs = [run._replace(condition=shown[run.condition.digest]) for run in self.contents.runs]
-        logged = reader.run_results()
-        self.run_results = {run.run_id: logged.get(run.run_id, RunResult()) for run in self.runs}
-        self.findings = findings(self.runs, self.run_results, self.contents.scores)
-        self.summary = self.findings["summary"]
+        shown = {name: self._shown(one) for name, one in contents.conditions.items()}
+        self.runs = [run._replace(condition=shown[run.condition.digest]) for run in contents.runs]
+        self.results = {
+            run.run_id: replace(contents.results[run.run_id], counts=contents.counts(run))
+            for run in self.runs
+        }
+        self.summary = summarise(self.runs, self.results, contents.scores, contents.declarations)
+        self.findings = Findings(self.summary)
 
     @cached_property
     def name(self) -> str:
@@ -41,21 +41,21 @@ class Evidence:
         name = names[0] if len(names) == 1 and names[0] != "study" else self.database.path.stem
         return self.harmless(name) or "Study"
 
-    @cached_property
-    def counts(self) -> Counter[str]:
-        """What the scenarios counted, such as fallbacks."""
-        counts: Counter[str] = Counter()
-        for row in self.summary:
-            own = not self.screen or not self.contents.conditions[row["condition_digest"]].scenario["source"]
-            for name, count in row["counts"].items():
-                if own or (self.screen and self.screen.allows_label(name)):
-                    counts[name] += count
-        return counts
+    def models_of_kind(self, kind: str) -> set[str]:
+        return {one.condition.model["name"] for one in self.summary if one.condition.model["kind"] == kind}
 
-    def by_scenario(self) -> dict[str, list[Row]]:
-        """The summary's rows. Scenarios are never pooled, or drawn on the same axes."""
-        names = dict.fromkeys(row["scenario"] for row in self.summary)
-        return {name: [row for row in self.summary if row["scenario"] == name] for name in names}
+    def run_sections(self, runs: Sequence[Run]) -> list[list[Section]]:
+        """What the scenario gave for each of these runs."""
+        query = "SELECT run_id, sections FROM store.scores WHERE run_id IN (SELECT unnest(?))"
+        texts = dict(self.database.rows(query, [run.run_id for run in runs]))
+        texts |= {row.run_id: row.sections for row in self.scored.fresh}
+        found = [checked(list[Section], texts.get(run.run_id) or "[]", "A run's section") for run in runs]
+        if not self.screen:
+            return found
+        own = self.contents.declarations[runs[0].condition.digest].built_in()
+        return [
+            [one for one in some if one.public and (own or self.screen.allows_text(one))] for some in found
+        ]
 
     def harmless(self, text: str | None) -> str | None:
         """The text, unless the page is public and it quotes the data."""

@@ -1,0 +1,124 @@
+"""What the scores of `ties` mean, and its part of the report."""
+
+from collections.abc import Iterator
+
+import simengine as se
+from simengine.scenarios.ties.params import TiesParams
+
+DISTORTING_SHARE = 0.1
+"""Of the variance in how often people are chosen."""
+
+_SHARE, _POSITIVE = (0, 1), (0, None)
+
+
+def _minor(name: str, meaning: str, limits: tuple[float | None, float | None], label: str = "") -> se.Metric:
+    return se.Metric(name, label, meaning, range=limits, headline=())
+
+
+METRICS = [
+    se.Metric("f1", "F1", "The harmonic mean of precision and recall.", better="higher", range=_SHARE),
+    se.Metric("precision", "", "The share of the ties made that are real.", better="higher", range=_SHARE),
+    se.Metric("recall", "", "The share of the real ties that were made.", better="higher", range=_SHARE),
+    se.Metric("density", "", "The share of all pairs that are tied.", range=_SHARE),
+    se.Metric("mean_degree", "", "Ties per person.", range=_POSITIVE),
+    se.Metric("clustering", "", "The mean share of a person's pairs of friends that are tied.", range=_SHARE),
+    se.Metric(
+        "degree_distance",
+        meaning="The Kolmogorov-Smirnov distance from the real degree distribution.",
+        better="lower",
+        range=_SHARE,
+        headline=(),
+    ),
+    _minor("ties", "The number of ties.", _POSITIVE),
+    _minor("largest_component", "The share of people in the largest component.", _SHARE),
+    _minor("path_length", "The mean shortest path in the largest component.", (1, None)),
+    _minor("scaled_path_length", "Path length over the natural log of the component's size.", _POSITIVE),
+    _minor("diameter", "The longest shortest path in the largest component.", (1, None)),
+    _minor("modularity", "Of the communities from one seeded Louvain search.", (-0.5, 1)),
+    _minor(
+        "homophily_{attribute}", "The share of ties within a value, over that share of all pairs.", _POSITIVE
+    ),
+    _minor("gap_{attribute}", "The mean gap in a number across ties, over that of all pairs.", _POSITIVE),
+    _minor("choice_rate", "How often these lines of the list are chosen, over the list's mean.", _POSITIVE),
+    _minor("position_effect", "The share of the variance in being chosen that place explains.", (None, 1)),
+    _minor("position_biased", "1 if that share is large and beyond chance.", _SHARE, "share of biased runs"),
+]
+PREDICTORS = [
+    se.Predictor("random", "chance", "chance"),
+    se.Predictor("same_attribute", "simple"),
+    se.Predictor("boosted_trees", "supervised"),
+    se.Predictor("logistic", "supervised"),
+    se.Predictor("real", "truth"),
+]
+SUBSETS = {name: name.replace("_", " ") for name in ("different_households", "offered", "first_five")}
+SUBSETS |= {f"tenth_{at}": f"tenth {at}" for at in range(1, 11)}
+
+_CHANCE = "Chance is a random network with as many ties."
+_SHAPE = ["mean_degree", "clustering", "largest_component", "path_length", "modularity", "degree_distance"]
+
+
+def sections(params: TiesParams) -> Iterator["se.Section"]:
+    fitted = "Other baselines are fitted on people or worlds that they are not scored on."
+    accuracy = se.ScoreFigure(
+        "accuracy", "Tie accuracy", ["precision", "recall", "f1"], caption=f"{_CHANCE} {fitted}"
+    )
+    yield se.Section("Scores", [accuracy, se.ScoreTable("Across households", ["f1:different_households"])])
+    yield se.Section(
+        "Networks",
+        [
+            # The narrator lists pairs, in which neither names the other.
+            se.Networks(params.rule, mutual=params.policy == "global"),
+            se.ScoreFigure("structure", "Structure", _SHAPE, beside=["real", "random"], caption=_CHANCE),
+            se.ScoreTable("Structure", ["density", *_SHAPE, "diameter"], beside=["real", "random"]),
+            se.Heading("Does the right shape mean the right ties?"),
+            se.ScoreFigure(
+                "likeness",
+                "Structural likeness against tie accuracy",
+                ["degree_distance", "clustering"],
+                against="f1",
+                caption="A network can have the real one's shape and few of its ties.",
+            ),
+            se.Heading("Homophily"),
+            se.ScoreProfile(
+                "homophily",
+                "Homophily, real and simulated",
+                "homophily_{attribute}",
+                reference=1,
+                x_label="Times as alike as by chance",
+                caption="1 is no homophily. Attributes that the agents were not shown are the control.",
+            ),
+            se.Heading("Position bias"),
+            se.ScoreProfile(
+                "position",
+                "Position bias",
+                "choice_rate",
+                "tenth_{n}",
+                lines=True,
+                reference=1,
+                x_label="Tenth of the list, from the top",
+                y_label="Times the mean rate",
+                caption="In a shuffled list, a model with no taste for position stays near 1.",
+            ),
+            se.ScoreTable("Position bias", ["choice_rate:first_five", "position_effect"]),
+        ],
+    )
+
+
+def cautions(params: TiesParams) -> Iterator["se.Caution"]:
+    if params.own_rosters:
+        yield se.Caution(
+            "position_noise",
+            "The model favours the first five lines ({}). Each agent has its own roster, so this makes no "
+            "false hubs, but it adds random ties.",
+            thresholds=[se.Threshold("choice_rate", 2, "first_five")],
+        )
+    else:
+        yield se.Caution(
+            "position",
+            "Position bias distorts the structure: place in the roster explains much of who is chosen ({}), "
+            'which makes false hubs. Check the result with params.roster = "per_agent".',
+            thresholds=[
+                se.Threshold("position_effect", DISTORTING_SHARE, clearly=True),
+                se.Threshold("position_biased", 0.5),
+            ],
+        )
