@@ -18,9 +18,8 @@ import simengine as se
 from simengine.data.sources.field import WeatherField
 from simengine.data.sources.signal import SignalSource
 from simengine.scenarios.signal.errors import Cells
-from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.params import Sensors, SignalParams
 from simengine.scenarios.signal.predictors import BASELINES, FILTERS, Baseline, FilterSettings
-from simengine.scenarios.signal.sensors import Sensors
 from simengine.testing import FakeServer
 
 STUDY = Path(__file__).parents[1] / "scenarios" / "wind.toml"

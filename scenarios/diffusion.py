@@ -48,7 +48,55 @@ class Diffusion(se.Scenario):
         offer: str = OFFER
 
     # F1 is not the main metric: saying yes at random half the time beats every calibrated baseline on it.
-    headline = ("auc", "f1", "accuracy", "take_up", "take_up_error", "informed")
+    metrics = [
+        se.Metric(
+            "auc",
+            "AUC",
+            "How often one who joined ranks above one who did not.",
+            better="higher",
+            range=(0, 1),
+        ),
+        se.Metric("f1", "F1", "The harmonic mean of precision and recall.", better="higher", range=(0, 1)),
+        se.Metric(
+            "accuracy", "", "The share of households predicted rightly.", better="higher", range=(0, 1)
+        ),
+        se.Metric("take_up", "take-up", "The share of households that join.", range=(0, 1)),
+        se.Metric(
+            "take_up_error",
+            "take-up error",
+            "Its distance from the real share.",
+            better="lower",
+            range=(0, 1),
+        ),
+        se.Metric("informed", "", "The share of households that have heard by the end.", range=(0, 1)),
+        se.Metric(
+            "precision",
+            "",
+            "The share of those said to join who did.",
+            better="higher",
+            range=(0, 1),
+            headline=(),
+        ),
+        se.Metric(
+            "recall",
+            "",
+            "The share of those who joined who were said to.",
+            better="higher",
+            range=(0, 1),
+            headline=(),
+        ),
+    ]
+    predictors = [
+        se.Predictor("base_rate", "chance"),
+        se.Predictor("base_rate_in_sample", "chance"),
+        se.Predictor("contagion", "simple"),
+        se.Predictor("logistic", "supervised"),
+        se.Predictor("real", "truth"),
+    ]
+
+    @classmethod
+    def report_sections(cls, params: Any) -> list[se.Section]:
+        return [se.Section("Take-up", [se.ByStep(["joined"]), se.Networks(value="joined")])]
 
     @classmethod
     def prepare(cls, params: Any, dataset: se.Dataset, seed: int) -> None:

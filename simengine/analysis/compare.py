@@ -15,7 +15,7 @@ from simengine.data.formats.ids import Ids
 from simengine.data.formats.table import some
 from simengine.document.blocks import Document, Table
 from simengine.document.words import in_words
-from simengine.engine.roster import choose_attributes
+from simengine.engine.personas import choose_attributes
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError, StudyError, suggest
 from simengine.observer import PLAIN, Observer

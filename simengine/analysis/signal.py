@@ -6,9 +6,9 @@ from typing import Any
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
-from simengine.results.declarations import read_declarations
+from simengine.results.scoring import read_declarations
 from simengine.scenarios.signal import Signal
-from simengine.scenarios.signal.report import listed, mean_error, spread_of_nodes
+from simengine.scenarios.signal.errors import listed, mean_error, spread_of_nodes
 from simengine.study.setup import Setup, Trust, restore_setup
 
 

@@ -1,19 +1,15 @@
-"""The `simengine` command. Each module in `commands` is one verb, and imports its tools only when run."""
+"""The `simengine` command. Each verb loads its tools only when it is run, so that --help is quick."""
 
 import os
-import pkgutil
 import signal
 import sys
-from importlib import import_module
 
 import typer
 
 import simengine
-from simengine.cli import commands
+from simengine.cli import analyses, logs, status, studies
 from simengine.errors import SimengineError
 from simengine.text import printable
-
-INTERRUPTED = 130
 
 
 def _version(asked: bool) -> None:
@@ -31,8 +27,12 @@ def build() -> typer.Typer:
     def root(version: bool = typer.Option(False, "--version", callback=_version, is_eager=True)) -> None:
         """LLM agent simulations on networks, scored against real data and replayed from a log."""
 
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    for command in (
+        *(studies.demo, studies.init, studies.estimate, studies.run, studies.stream, status.status),
+        *(logs.replay, logs.score, logs.report, logs.export, logs.show, logs.sql),
+        *(analyses.rank, analyses.audit, analyses.compare),
+    ):
+        app.command()(command)
     return app
 
 

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -21,4 +21,15 @@ SourceColumn = Annotated[str | None, Option(help="In an edge list, who names.")]
 TargetColumn = Annotated[str | None, Option(help="In an edge list, who is named.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook that holds the ties.")]
 Encoding = Annotated[str | None, Option(help="Of the text files, such as cp1251.")]
-Decimal = Annotated[str | None, Option(help="Their decimal mark.")]
+DecimalMark = Annotated[str | None, Option(help="Their decimal mark.")]
+ReportFile = Annotated[Path | None, Option("--report", metavar="FILE", help="Write an HTML page too.")]
+Figures = Annotated[
+    list[str] | None,
+    Option("--figures", metavar="FORMAT", help="Write the page's figures too: svg, pdf, png or all."),
+]
+
+
+def changes(overrides: list[str] | None) -> dict[str, Any]:
+    from simengine.study.spec import parse_overrides
+
+    return parse_overrides(overrides or [])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 
-from simengine.cli import INTERRUPTED
+from simengine.cli.terminal import INTERRUPTED
 from simengine.errors import DataError
 from simengine.observer import Observer
 from simengine.runs.loop import wait_for

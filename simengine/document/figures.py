@@ -130,7 +130,9 @@ def _draw(panel: Panel, axes: Axes, width: float) -> None:
 
 def _saved(canvas: Any, format: str) -> bytes:
     buffer = BytesIO()
-    canvas.savefig(buffer, format=format, metadata=_UNDATED[format])
+    # How wide a label comes out depends on the machine's fonts, so the frame follows what was drawn.
+    frame = {"bbox_inches": "tight", "pad_inches": "layout"} if canvas.get_layout_engine() else {}
+    canvas.savefig(buffer, format=format, metadata=_UNDATED[format], **frame)
     return buffer.getvalue()
 
 

@@ -5,9 +5,8 @@ from collections.abc import Generator, Iterable
 from typing import Any
 
 from simengine.engine.effects import Effect, Failure, Outcome
-from simengine.engine.history import History
+from simengine.engine.history import History, View
 from simengine.engine.steps import Pause, Plan, Receive, Step, Turn
-from simengine.engine.view import View
 from simengine.engine.world import World
 
 

@@ -1,7 +1,10 @@
-"""The pieces of a plan. A step sees the effects of the steps it comes after, directly or not."""
+"""The pieces of a plan, and what a turn asks. A step sees the effects of the steps it comes after."""
 
 from collections.abc import Generator, Iterable
+from dataclasses import dataclass
 from typing import Any
+
+from pydantic import BaseModel
 
 from simengine.engine.effects import Effect
 
@@ -72,3 +75,17 @@ class Receive:
 
 
 Plan = Iterable[Step] | Generator[Step | Receive, Any, None]
+
+
+@dataclass(slots=True)
+class Ask:
+    prompt: str
+    """The text that is this turn's own. It comes last."""
+    reply: type[BaseModel]
+    """The shape of a valid reply. Models do not all see the schema, so describe it in the text too."""
+    shared: str = ""
+    """Text that is the same for many turns. It comes first, so providers reuse it, and is stored once."""
+    lead: str = ""
+    """Text to put before `shared`, as in a persona-first layout. It defeats the provider's cache."""
+    max_tokens: int = 512
+    """Room for the longest valid reply."""

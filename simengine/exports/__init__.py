@@ -7,12 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from simengine.errors import StudyError, suggest
-from simengine.exports import calls, graphml, people, templates
+from simengine.exports import graphml, people, templates
 from simengine.exports.contents import Contents
-from simengine.exports.folder import replacing
+from simengine.exports.folder import PRIVATE, readme, replacing
 from simengine.exports.formats import TABLE_FORMATS, write_json, write_tables
 from simengine.exports.privacy import Screen
-from simengine.exports.readme import PRIVATE, readme
 from simengine.exports.subset import choose_runs, write_subset
 from simengine.log.database import Database
 from simengine.log.reader import Reader
@@ -72,8 +71,8 @@ def export(
         if "graphml" in wanted:
             graphml.write_networks(draft.path / "networks", reader, observer)
         if "jsonl" in wanted:
-            if (size := calls.jsonl_bytes(reader.database)) <= MOST_JSONL_BYTES or formats:
-                calls.write_jsonl(draft.path / "calls.jsonl", reader.database, size, observer)
+            if (size := people.jsonl_bytes(reader.database)) <= MOST_JSONL_BYTES or formats:
+                people.write_jsonl(draft.path / "calls.jsonl", reader.database, size, observer)
             else:
                 notes.append(
                     f"calls.jsonl is left out: it would take {size / 1e9:,.1f} GB. "

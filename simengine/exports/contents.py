@@ -14,8 +14,7 @@ from simengine.exports.formats import table_of
 from simengine.exports.privacy import WITHHELD, Screen
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run, RunResult
-from simengine.results.declarations import Declarations, declared_by, read_declarations
-from simengine.results.scoring import Scores
+from simengine.results.scoring import Declarations, Scores, declared_by, read_declarations
 from simengine.results.summary import summarise
 from simengine.scenarios.declaration import Declaration
 from simengine.scoring.score import Score

@@ -15,7 +15,7 @@ from pyarrow import compute, parquet
 
 from simengine.digests import to_json
 from simengine.observer import Observer
-from simengine.spreadsheet import unique_names, write_csv
+from simengine.text import unique_names, write_csv
 
 TABLE_FORMATS = ("csv", "parquet", "stata")
 _EXACT_AS_FLOAT = 2**53

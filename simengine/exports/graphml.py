@@ -1,4 +1,4 @@
-"""Networks as GraphML. A world's nodes are rendered once, for the many runs that share them."""
+"""Networks as GraphML. Unlike networkx's writer, this renders a world's nodes once for all its runs."""
 
 import re
 from collections.abc import Iterable, Mapping

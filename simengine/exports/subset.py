@@ -75,6 +75,9 @@ def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path
             table: _pick(source, table, "run_id", ids) for table in ("runs", "outcomes", "inputs", "scores")
         }
         rows["declarations"] = _pick(source, "declarations", "condition_digest", list(documents))
+        rows["editions"] = _pick(
+            source, "editions", "edition::VARCHAR", [str(one) for one in rows["runs"]["edition"].to_pylist()]
+        )
         rows["worlds"] = _pick(source, "worlds", "world_key", list(worlds))
         rows["documents"] = _pick(source, "documents", "digest", list(documents))
         # A reader's notes can name people in the worlds that are left out.

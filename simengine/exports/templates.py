@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from simengine.digests import to_json
-from simengine.engine.wording import Phrase, Wording
+from simengine.engine.personas import Phrase, Wording
 from simengine.engine.world import Dataset, Truth, World
 from simengine.exports.contents import Contents
 from simengine.exports.formats import write_json
@@ -130,7 +130,7 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
 
 
 def _screened(wording: Wording, screen: Screen) -> tuple[Wording, int]:
-    """What simengine ships is public already. A user's own phrases may quote rare values: those are counted."""
+    """What simengine ships is public already. A user's phrases that quote values are withheld and counted."""
     withheld = 0
     default = load_wording(None)
 

@@ -12,9 +12,8 @@ import duckdb
 
 from simengine.errors import LogError
 from simengine.log.files import Connection, Locked, open_to_read, open_to_write
-from simengine.log.heartbeat import Heartbeat, HeartbeatWriter, read_heartbeat
 from simengine.log.migrations import FORMAT, format_of
-from simengine.log.snapshot import Snapshot, wal_path
+from simengine.log.snapshot import Heartbeat, HeartbeatWriter, Snapshot, read_heartbeat, wal_path
 
 CHECKPOINT_BYTES = 16 << 20
 STUDY_WAITS_S = 15.0

@@ -14,7 +14,7 @@ from simengine.errors import LogError
 from simengine.log import attachment
 from simengine.log.attachment import Attachment, WriterAttachment, attach_to_read, being_written
 from simengine.log.files import create_if_missing, identify, trouble
-from simengine.log.heartbeat import Heartbeat
+from simengine.log.snapshot import Heartbeat
 
 if TYPE_CHECKING:
     import pyarrow as pa

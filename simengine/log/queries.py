@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from simengine.errors import LogError
 from simengine.log.database import Database
-from simengine.spreadsheet import unique_names
+from simengine.text import unique_names
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from simengine.log.database import Database
-from simengine.log.heartbeat import Heartbeat, read_heartbeat
-from simengine.log.snapshot import wal_path
+from simengine.log.snapshot import Heartbeat, read_heartbeat, wal_path
 from simengine.observer import Tally
 
 _SILENT_AFTER_S = 10

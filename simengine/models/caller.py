@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
-from simengine.engine.ask import Ask
 from simengine.engine.effects import Effect
+from simengine.engine.steps import Ask
 from simengine.errors import RunError
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request, Response

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from orjson import dumps
 
-from simengine.engine.ask import Ask
+from simengine.engine.steps import Ask
 
 _SYSTEM = b'[{"role":"system","content":"'
 _THEN_USER = b'"},{"role":"user","content":'

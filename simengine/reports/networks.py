@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from simengine.document.blocks import Block, Figure, Network, Section
+from simengine.document.blocks import Block, Figure, Network, Networks, Section
 from simengine.document.marks import GREY, Mark
 from simengine.document.panels import FALSE, HIT, MISS, AnyPanel, Drawing, Map
-from simengine.document.requests import Networks
 from simengine.document.words import capital, in_words, sentences
 from simengine.engine.effects import Outcome
 from simengine.engine.world import Tie, World
@@ -16,7 +15,7 @@ from simengine.errors import StudyError
 from simengine.log.records import Run
 from simengine.reports.data import ReportData
 from simengine.results.grid import Grid
-from simengine.scoring.codes import pair_codes
+from simengine.scoring.sparse import pair_codes
 from simengine.text import plural
 
 MOST_NODES, MOST_TIES = 1000, 8000

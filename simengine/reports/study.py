@@ -5,8 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from simengine.document.blocks import Block, Caution, Document, Figure, Heading, Network, Section, Series
-from simengine.document.requests import ByStep, Networks
+from simengine.document.blocks import (
+    Block,
+    ByStep,
+    Caution,
+    Document,
+    Figure,
+    Heading,
+    Network,
+    Networks,
+    Section,
+    Series,
+)
 from simengine.document.words import capital, listed, sentences
 from simengine.errors import StudyError, suggest
 from simengine.reports.calls import sample
@@ -19,8 +29,7 @@ from simengine.results.document import SCORES, FromLog, opening, renamed, sectio
 from simengine.results.grid import Grid
 from simengine.results.scoring import UNTRUSTED
 from simengine.results.tables import every_score
-from simengine.spreadsheet import unique_names
-from simengine.text import plural
+from simengine.text import plural, unique_names
 
 _MOST_CONDITIONS = 4
 _PRIVATE = (

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from simengine.document.blocks import Block, Figure
+from simengine.document.blocks import Block, Figure, ScoreFigure, ScoreProfile
 from simengine.document.marks import MOST_SERIES, Mark, Value, series_mark
 from simengine.document.panels import AnyPanel, Dots, Lines, Scatter
-from simengine.document.requests import ScoreFigure, ScoreProfile
 from simengine.document.words import capital, in_words, sentences
 from simengine.results.differences import BaselineDifference
 from simengine.results.grid import Grid, Measure

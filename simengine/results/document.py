@@ -5,8 +5,21 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
-from simengine.document.blocks import Block, Document, Figure, Heading, Network, Section, Series, Table
-from simengine.document.requests import ByStep, Networks, ScoreFigure, ScoreProfile, ScoreTable
+from simengine.document.blocks import (
+    Block,
+    ByStep,
+    Document,
+    Figure,
+    Heading,
+    Network,
+    Networks,
+    ScoreFigure,
+    ScoreProfile,
+    ScoreTable,
+    Section,
+    Series,
+    Table,
+)
 from simengine.document.words import capital
 from simengine.log.records import RunResult
 from simengine.results import charts, tables

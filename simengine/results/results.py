@@ -9,9 +9,9 @@ from simengine.document.blocks import Document
 from simengine.log.records import Run, RunResult
 from simengine.observer import Tally
 from simengine.results import frames
-from simengine.results.declarations import Declarations
 from simengine.results.document import opening, sections
 from simengine.results.findings import Findings
+from simengine.results.scoring import Declarations
 from simengine.results.summary import summarise
 from simengine.scoring.score import Score
 from simengine.text import plural

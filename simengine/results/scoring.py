@@ -1,9 +1,13 @@
-"""Scoring the complete runs of a log, from the log alone."""
+"""Scoring the complete runs of a log, and reading what their scenarios declare, from the log alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import isfinite
 from sys import intern
 from typing import Any, NamedTuple
+
+import orjson
 
 import simengine
 from simengine.collector import rare_collections
@@ -15,12 +19,64 @@ from simengine.log.migrations import COPIED
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import Observer
-from simengine.results.answered import silent_agents
-from simengine.scenarios.declaration import checked
+from simengine.scenarios.declaration import Declaration, checked, declare
 from simengine.scoring.score import Score
 from simengine.settings import parse_settings
 from simengine.study.plugins import blame
 from simengine.study.setup import Setup, Trust, UntrustedCode, restore_setup
+
+
+def silent_agents(reader: Reader, runs: Sequence[Run]) -> dict[str, frozenset[int | None]]:
+    """By run id: the agents with a failed turn in this run, or in a rival that differs in its model alone.
+
+    Only complete runs that have a complete rival are listed.
+    """
+    conditions = {run.condition.digest: run.condition for run in runs}
+    settings = {
+        name: digest([{key: one for key, one in condition.factors.items() if not key.startswith("model.")}])
+        for name, condition in conditions.items()
+    }
+    if len(set(settings.values())) == len(settings):
+        return {}
+    query = "SELECT run_id, failures FROM store.outcomes WHERE status = 'complete'"
+    failures = dict(reader.database.rows(query))
+    rivals: dict[tuple[str, str, str, int], list[str]] = defaultdict(list)
+    for run in runs:
+        if run.run_id in failures:
+            place = settings[run.condition.digest], run.condition.wording, run.world_key, run.replicate
+            rivals[place].append(run.run_id)
+    silent: dict[str, frozenset[int | None]] = {}
+    for group in rivals.values():
+        if len(group) > 1:
+            nodes = frozenset(node for run_id in group for _, node in orjson.loads(failures[run_id]))
+            silent |= dict.fromkeys(group, nodes)
+    return silent
+
+
+Declarations = dict[str, Declaration]
+"""By condition digest."""
+
+
+def declared_by(setup: Setup) -> Declaration:
+    try:
+        return declare(setup.scenario, setup.params)
+    except Exception as error:
+        raise blame(error, "while declaring its report") from error
+
+
+def read_declarations(reader: Reader, runs: Iterable[Run], trust: Trust) -> Declarations:
+    stored = dict(reader.database.rows("SELECT condition_digest, body FROM store.declarations"))
+    found = {}
+    for name, condition in {run.condition.digest: run.condition for run in runs}.items():
+        if trust or not condition.scenario["source"]:
+            setup = restore_setup(reader, condition, trust)
+            # A plug-in in a log of format 1 may use the name `metrics` for something of its own.
+            with suppress(StudyError):
+                found[name] = declared_by(setup)
+        if name not in found:
+            found[name] = checked(Declaration, stored[name], "The log's declaration of its scenario")
+    return found
+
 
 UNTRUSTED = "Some runs have no scores: their scenario is a plug-in, which runs only with --trust."
 

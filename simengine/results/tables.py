@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from simengine.document.blocks import Cell, Table
+from simengine.document.blocks import Cell, ScoreTable, Table
 from simengine.document.marks import short
-from simengine.document.requests import ScoreTable
 from simengine.document.words import Number, estimate, in_words, listed, p_value, sentences
 from simengine.results.differences import BaselineDifference, Difference, FactorDifference
 from simengine.results.grid import Grid

@@ -1,21 +1,23 @@
 """Taking a run's turns with made-up replies, to see what it would send. Nothing is sent or kept."""
 
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from simengine.digests import to_json
 from simengine.engine.effects import Outcome
 from simengine.engine.steps import Turn
+from simengine.errors import StudyError
 from simengine.log.records import Run, RunResult
 from simengine.models.caller import Caller, Replies
-from simengine.models.example import example
 from simengine.models.protocol import Request, Response
-from simengine.observer import Observer, Tally
+from simengine.models.scripted import example
+from simengine.observer import PLAIN, Observer, Tally
+from simengine.results.summary import varying_factors
 from simengine.runs.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design, resolve
-from simengine.study.spec import Study
+from simengine.study.spec import Study, StudyLike
 
 T = TypeVar("T")
 _MOST_TURNS_OF_A_GROWING_PLAN = 10_000
@@ -99,3 +101,32 @@ def _at_once(work: Coroutine[Any, Any, T]) -> T:
     except StopIteration as done:
         return done.value
     raise AssertionError("a dry run waited")
+
+
+def preview(
+    study: StudyLike, *, set: Mapping[str, Any] | None = None, count: int = 2, observer: Observer = PLAIN
+) -> list[dict[str, Any]]:
+    """From the first run of each condition: `count` prompts that wait for no reply, and one of every other
+    kind of turn. Those with `after_replies` true follow made-up replies.
+    """
+    if count < 1:
+        raise StudyError("A preview needs a count of 1 or more.")
+    design = resolve_without_model(Study.load(study).override(set or {}), observer)
+    firsts: dict[str, Run] = {}
+    for run in design.runs:
+        firsts.setdefault(run.condition.id, run)
+    factors = varying_factors([run.condition for run in firsts.values()])
+    return [
+        {
+            "factors": factors[name],
+            "world": run.world,
+            "replicate": run.replicate,
+            "turn": turn.name,
+            "after_replies": turn.level > 1,
+            "messages": request.messages,
+            "schema": request.schema.json,
+            "max_tokens": request.max_tokens,
+        }
+        for name, run in firsts.items()
+        for turn, request, _ in DryRun(run, design.scenario_for(run)).examples(count)
+    ]

@@ -5,8 +5,7 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import Observer
-from simengine.runs.demand import demands_of
-from simengine.runs.estimate import forecast
+from simengine.runs.estimate import demands_of, forecast
 from simengine.runs.register import current_results, still_to_run
 from simengine.study.design import Design
 from simengine.text import plural

@@ -13,7 +13,7 @@ from simengine.log.database import Database, Rows
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult, run_row
 from simengine.observer import Observer
-from simengine.results.declarations import declared_by
+from simengine.results.scoring import declared_by
 from simengine.study.design import Design
 from simengine.text import plural
 

@@ -11,19 +11,20 @@ from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import PLAIN, Observer, Tally
-from simengine.results.declarations import read_declarations
 from simengine.results.results import Results
-from simengine.results.scoring import Scored, Scores, score_runs, store_scores
+from simengine.results.scoring import Scored, Scores, read_declarations, score_runs, store_scores
 from simengine.runs.job import Channel
 from simengine.runs.loop import wait_for
-from simengine.runs.outputs import write_outputs
 from simengine.runs.preflight import preflight
 from simengine.runs.register import register
 from simengine.runs.replay import Replay
 from simengine.runs.session import Session
-from simengine.study.design import resolve
+from simengine.scenarios.base import Scenario
+from simengine.study.design import Design, resolve
+from simengine.study.plugins import blame
 from simengine.study.setup import Trust
 from simengine.study.spec import Study, StudyLike
+from simengine.text import plural, write_csv
 
 
 async def run_async(
@@ -123,3 +124,35 @@ def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally, 
     return Results(
         reader.database.path, list(runs), listed, own, read_declarations(reader, runs, trust), tally
     )
+
+
+def write_outputs(reader: Reader, design: Design, observer: Observer) -> None:
+    """Write each of the scenario's tables, for the study's complete runs, to LOG.NAME.csv."""
+    runs = [
+        run for run in design.runs if design.setups[run.condition.id].scenario.tables is not Scenario.tables
+    ]
+    if not runs:
+        return
+    run_results = reader.run_results()
+    complete = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "complete"]
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for run, outcome in reader.outcomes(complete):
+        world, truth = design.worlds[run.world_key]
+        lead = {"run_id": run.run_id, "model": run.condition.model["name"], "replicate": run.replicate}
+        try:
+            for name, rows in (
+                design.setups[run.condition.id].scenario_for(run, world, truth).tables(outcome, truth).items()
+            ):
+                tables.setdefault(name, []).extend(lead | dict(row) for row in rows)
+        except Exception as error:
+            raise blame(error, f"while making the tables of world {run.world}") from error
+    for name, listed in tables.items():
+        path = reader.database.path.with_suffix(f".{name}.csv")
+        try:
+            write_csv(path, listed)
+        except OSError as error:
+            raise LogError(
+                f"Cannot write {path}: {error.strerror}. Close it if it is open, and run again: "
+                "every reply is in the log."
+            ) from None
+        observer.notice(f"Wrote {plural(len(listed), 'row')} to {path}")

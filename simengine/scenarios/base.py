@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import simengine as se
 from simengine.engine import policies
-from simengine.engine.ask import Ask
 from simengine.engine.draws import Draws
 from simengine.engine.effects import Effect, Outcome
-from simengine.engine.roster import Roster, choose_attributes
-from simengine.engine.steps import Plan, Turn
-from simengine.engine.view import View
-from simengine.engine.wording import Wording
+from simengine.engine.history import View
+from simengine.engine.personas import Roster, Wording, choose_attributes
+from simengine.engine.steps import Ask, Plan, Turn
 from simengine.engine.world import Dataset, Truth, World
 from simengine.scoring.score import Metric, Predictor, Score
 from simengine.settings import Settings

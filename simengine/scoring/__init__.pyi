@@ -3,10 +3,6 @@ from .centrality import clustering as clustering
 from .centrality import degree_centrality as degree_centrality
 from .centrality import eigenvector as eigenvector
 from .centrality import pagerank as pagerank
-from .codes import Rule as Rule
-from .codes import Ties as Ties
-from .codes import pair_codes as pair_codes
-from .codes import tie_array as tie_array
 from .communities import best_modularity as best_modularity
 from .gaps import Estimate as Estimate
 from .gaps import average as average
@@ -19,9 +15,13 @@ from .groups import make_groups as make_groups
 from .intervals import estimate_mean as estimate_mean
 from .intervals import holm as holm
 from .intervals import t_quantile as t_quantile
+from .sparse import Rule as Rule
+from .sparse import Ties as Ties
 from .sparse import adjacency as adjacency
 from .sparse import degrees as degrees
 from .sparse import in_threads as in_threads
+from .sparse import pair_codes as pair_codes
 from .sparse import places_in_rows as places_in_rows
 from .sparse import row_blocks as row_blocks
+from .sparse import tie_array as tie_array
 from .sparse import tie_list as tie_list

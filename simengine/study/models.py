@@ -10,10 +10,9 @@ from typing import Any
 
 from simengine.digests import digest
 from simengine.errors import StudyError
-from simengine.models.choice import ModelChoice
+from simengine.models.choice import ModelChoice, environment
 from simengine.models.dialects import dialect_at
 from simengine.models.embedded.weights import checksum, find_weights, layout
-from simengine.models.keys import environment
 from simengine.models.prices import Tariff, look_up
 from simengine.models.requests import RequestBuilder
 from simengine.models.settings import ModelSettings

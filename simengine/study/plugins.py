@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import simengine
 from simengine.data.sources.source import Source
-from simengine.engine.ask import Ask
+from simengine.engine.steps import Ask
 from simengine.errors import PluginError, SimengineError, StudyError, suggest
 from simengine.scenarios.base import Scenario
 from simengine.study.code import Code, code_of, read_code, run_code
@@ -41,7 +41,7 @@ def find_script(reference: Any, folder: Path = Path()) -> Found | None:
     if callable(reference):
         return Found(getattr(reference, "__name__", type(reference).__name__), reference, code_of(reference))
     if reference == "scripted":
-        return Found("scripted", import_module("simengine.models.example").random_reply, None)
+        return Found("scripted", import_module("simengine.models.scripted").random_reply, None)
     if reference.endswith(".py") or ".py:" in reference:
         source = _read(reference, folder, "model.name")
         name = source["name"] or "complete"

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from simengine.engine.draws import Draws
-from simengine.engine.wording import Wording
+from simengine.engine.personas import Wording
 from simengine.engine.world import Truth, World
 from simengine.errors import StudyError
 from simengine.log.records import Condition, Run

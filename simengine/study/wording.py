@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from simengine.engine.wording import Wording
+from simengine.engine.personas import Wording
 from simengine.errors import StudyError
 from simengine.settings import parse_settings
 

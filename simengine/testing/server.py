@@ -14,7 +14,7 @@ from typing import Any, Self
 import orjson
 from aiohttp import web
 
-from simengine.models.example import example
+from simengine.models.scripted import example
 
 
 class Chat:

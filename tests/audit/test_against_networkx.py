@@ -48,7 +48,7 @@ def assert_same_links(graph, nodes, count):
         expected = np.full((size, size), np.nan)
         for node, other, score in theirs(graph, pairs):
             expected[node, other] = score
-        np.testing.assert_allclose(classic.link_scores(network, method, nodes), expected[nodes], atol=1e-9)
+        np.testing.assert_allclose(link_scores(network, method, nodes), expected[nodes], atol=1e-9)
         for node in nodes:
             best = np.sort(expected[node][~np.isnan(expected[node])])[::-1][:count]
             named, rest = np.split(rankings[method][node], [len(best)])
@@ -120,3 +120,14 @@ def test_caltech(real_data):
     graph.add_edges_from(dataset.truths["Caltech36"].ties)
     assert_same_measures(graph)
     assert_same_links(graph, list(range(0, 769, 10)), 20)
+
+
+def link_scores(network, method, nodes):
+    """A row for each of these nodes, with its score for every node: NaN for itself and its neighbours."""
+    rows, scorer = np.asarray(nodes), classic._Scorer(network)
+    if method == "preferential_attachment":
+        scores = np.outer(scorer.degree[rows], scorer.degree).astype(float)
+        scores[scorer.known[rows].nonzero()] = -1
+    else:
+        scores = dict(scorer.products(rows, [method]))[method].toarray()
+    return np.where(scores < 0, np.nan, scores)

@@ -10,7 +10,7 @@ from scipy import io
 
 import simengine as se
 from simengine.analysis.audit import measures
-from simengine.cli.output import show
+from simengine.cli.terminal import print_document
 from simengine.observer import Observer
 from tests.audit.graphs import graphs, planted, write_school
 from tests.helpers import assert_clear_error, cli, village_study, write_study
@@ -84,7 +84,7 @@ def test_any_tiny_network_gives_strict_json_and_prints(graph):
     nx.set_node_attributes(graph, {node: "abc"[node % (2 + len(graph) % 2)] for node in graph}, "gender")
     result = se.audit(graph, **QUICK)
     json.dumps(result.to_json(), allow_nan=False)
-    show(result.document(), True)
+    print_document(result.document(), True)
     assert sum(row["pagerank"] for row in result.node_values()) == pytest.approx(1)
 
 
@@ -136,7 +136,7 @@ def test_betweenness_is_sampled_and_labelled_past_the_limit(monkeypatch, capsys)
     monkeypatch.setattr(measures, "EXACT_UP_TO", 150)
     monkeypatch.setattr(measures, "SAMPLED_SOURCES", 50)
     result = se.audit(planted(), **QUICK)
-    show(result.document(), True)
+    print_document(result.document(), True)
     assert result.networks[0]["betweenness_sources"] == 50
     assert "betweenness (sampled)" in capsys.readouterr().out
     assert se.audit(planted(), sources=200, **QUICK).networks[0]["betweenness_sources"] is None
@@ -184,7 +184,7 @@ def test_many_worlds_are_summarised(log, capsys):
     study = village_study({"name": "scripted"}, size=20)
     se.run(study, set={"data.worlds": [1, 2, 3, 4, 5]}, log=log, score=False)
     result = se.audit(log, **QUICK)
-    show(result.document(), True)
+    print_document(result.document(), True)
     assert {(row["worlds"], row["interval_over"]) for row in result.widening} == {(5, "worlds")}
     printed = capsys.readouterr().out
     assert "--world" in printed and "of 10 networks" in printed and "agree most" in printed

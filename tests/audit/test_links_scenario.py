@@ -75,7 +75,7 @@ def test_prompts_do_not_depend_on_the_held_out_ties(study, tmp_path, monkeypatch
 
 
 def test_reveal_moves_only_training_ties_even_if_the_world_knew_more():
-    from simengine.engine.wording import Wording
+    from simengine.engine.personas import Wording
     from simengine.scenarios.links import Links
 
     world = replace(se.World("School", IDS), ties=list(GRAPH.edges))

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from simengine.engine.ask import Ask
 from simengine.engine.draws import Draws
+from simengine.engine.steps import Ask
 from simengine.models.prompt import Prompt
 from simengine.models.schema import reply_schema
 

@@ -147,7 +147,7 @@ def test_the_recorded_demo_replays_and_is_not_written_to():
     assert result.returncode == 0, result.stderr
     assert "by place" not in result.stderr
     replayed = json.loads(result.stdout)
-    assert (replayed["differences"], replayed["calls"]["calls_made"]) == ({}, 0)
+    assert (replayed["mismatches"], replayed["calls"]["calls_made"]) == ({}, 0)
     assert replayed["calls"]["calls_reused"] >= 41
     assert hashlib.sha256(recording.read_bytes()).digest() == before
 

@@ -179,12 +179,13 @@ def test_a_preview_is_what_gets_sent_and_sends_nothing(tmp_path, server):
     se.init(tmp_path)
     study, model = tmp_path / "scenarios/example.toml", {"model": server.model()}
     prompts = se.preview(study, set=model)
-    assert [one["factors"]["params.policy"] for one in prompts] == ["local", "local", "sequential"]
+    assert [one["factors"]["params.policy"] for one in prompts] == ["local"] * 2 + ["sequential"] * 2
+    assert [one["after_replies"] for one in prompts] == [False, False, False, True]
     assert server.count == 0
     assert not list((tmp_path / "cache").iterdir())
     se.run(study, set=model, score=False, yes=True)
     sent = [(chat.messages, chat.schema) for chat in server.chats]
-    assert all((one["messages"], one["schema"]) in sent for one in prompts)
+    assert all((one["messages"], one["schema"]) in sent for one in prompts[:3])
 
 
 def test_init_replaces_nothing(tmp_path):

@@ -42,7 +42,7 @@ def test_an_unclear_choice_of_graph_says_how_to_choose(results):
 
 def test_the_notebook_table_escapes_the_users_text(results):
     assert "&lt;b&gt;x" in results._repr_html_()
-    assert "<b>" not in results._repr_html_()
+    assert "<b>x" not in results._repr_html_()
 
 
 def test_results_without_scores_give_empty_frames(results):

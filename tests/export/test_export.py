@@ -10,7 +10,7 @@ from aiohttp import web
 
 import simengine as se
 from simengine.errors import LogError, SimengineError
-from simengine.exports import calls
+from simengine.exports import people
 from simengine.testing import FakeServer
 from simengine.testing.server import from_schema
 from tests.helpers import assert_clear_error, cli, rows, village_study
@@ -93,7 +93,7 @@ def test_networks_read_back_in_networkx(hostile, folder, awkward):
 
 
 def test_calls_are_json_lines_with_their_messages(hostile, tmp_path, monkeypatch):
-    monkeypatch.setattr(calls, "_BYTES_AT_ONCE", 20_000)
+    monkeypatch.setattr(people, "_BYTES_AT_ONCE", 20_000)
     file = se.export(hostile, tmp_path / "out", formats="jsonl").folder / "calls.jsonl"
     expected = rows(hostile, "SELECT call_id, messages, response FROM calls ORDER BY call_id")
     found = pd.read_json(file, lines=True, dtype=False)[["call_id", "messages", "response"]]
@@ -162,6 +162,10 @@ def test_every_table_of_a_log_is_known_to_the_smaller_log(hostile):
         "parts",
         "attempts",
         "scores",
+        "declarations",
+        "editions",
+        "histories",
+        "probabilities",
     }
     for_spending_only = {"reserves", "batches"}
     assert {

@@ -3,7 +3,7 @@ import csv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simengine.spreadsheet import inert, unique_names, write_csv
+from simengine.text import inert, unique_names, write_csv
 
 TEXT = st.text("=+-@'\" \t\r\n,;a1.é", min_size=1, max_size=6)
 

@@ -19,7 +19,7 @@ import simengine as se
 from simengine.errors import LogError
 from simengine.log import attachment, snapshot
 from simengine.log.database import Database
-from simengine.log.heartbeat import heartbeat_path, read_heartbeat
+from simengine.log.snapshot import heartbeat_path, read_heartbeat
 from simengine.testing import FakeServer
 from simengine.testing.server import from_schema
 from tests.helpers import COMMAND, assert_clear_error, cli, outcome, rows, village_study, write_study
@@ -34,7 +34,7 @@ from simengine.log.database import Database
 attachment.CHECKPOINT_BYTES = 20_000
 with Database(sys.argv[1], write=True, create=True) as database:
     for at in range(100_000):
-        rows = {"inputs": [("a", at, "1")], "parts": [(at, f"{at} " * 200)], "scores": [("a", str(at), [])]}
+        rows = {"inputs": [("a", at, "1")], "parts": [(at, f"{at} " * 200)], "scores": [("a", str(at), [], None)]}
         database.write(rows, forget={"scores": ["a"]})
         if not at:
             print(flush=True)

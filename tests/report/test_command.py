@@ -10,7 +10,7 @@ import typer
 from PIL import Image
 
 import simengine as se
-from simengine.cli.running import run_study
+from simengine.cli.studies import run_study
 from simengine.document.figures import figure_file
 from simengine.log.database import Database
 from simengine.study.spec import Study
@@ -29,7 +29,9 @@ def test_run_names_the_command_and_the_command_writes_every_format(tmp_path):
     folder = tmp_path / "my log-figures"
     assert done["path"] == str(tmp_path / "my log.html") and "spread" in done["findings"][0]
     assert sorted(done["figures"]) == sorted(
-        str(folder / f"{name}.{kind}") for name in ("scores", "margins") for kind in ("svg", "pdf", "png")
+        str(folder / f"{name}.{kind}")
+        for name in ("scores", "margins", "values", "networks")
+        for kind in ("svg", "pdf", "png")
     )
     assert (folder / "scores.pdf").read_bytes().startswith(b"%PDF")
     assert round(Image.open(folder / "scores.png").info["dpi"][0]) == 300

@@ -121,7 +121,8 @@ def test_wins_that_used_the_truth_are_marked(log):
     ],
 )
 def test_a_crowded_sweep_is_drawn_in_parts_and_loses_no_condition(log, sweep, figures):
-    drawn = list(planted(log, worlds=1, sweep=sweep).figures())
+    *drawn, network = planted(log, worlds=1, sweep=sweep).figures()
+    assert network.name == "networks"
     assert [one.name for one in drawn] == [f"scores-{at + 1}" for at in range(figures)]
     points = sum(len(series[-1]) for figure in drawn for series in figure.panels[0].series)
     assert points == (20 if len(sweep) == 1 else 16)

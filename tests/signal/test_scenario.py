@@ -8,9 +8,8 @@ import pytest
 
 import simengine as se
 from simengine.analysis.signal import signal_errors
-from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.params import Sensors, SignalParams
 from simengine.scenarios.signal.prompts import spoken
-from simengine.scenarios.signal.sensors import Sensors
 from tests.helpers import rows
 from tests.signal.support import (
     estimates,

@@ -9,9 +9,8 @@ from sklearn.metrics.pairwise import haversine_distances
 import simengine as se
 from simengine.data.sources.signal import SignalSource
 from simengine.scenarios.signal.errors import Cells
-from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal.params import Sensors, SignalParams
 from simengine.scenarios.signal.predictors import Baseline, FilterSettings
-from simengine.scenarios.signal.sensors import Sensors
 from simengine.testing import FakeServer
 from tests.helpers import ROOT
 from tests.signal.support import neighbour_mean, scores

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from simengine.scenarios.ties.position import choice_rates, position_effect
 from simengine.scenarios.ties.scorer import Scorer
+from simengine.scenarios.ties.scores import choice_rates, position_effect
 
 SIZE = 9
 namings = st.lists(st.tuples(*[st.integers(0, SIZE - 1)] * 2), max_size=40)

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import simengine as se
-from simengine.cli.output import show
+from simengine.cli.terminal import print_document
 from simengine.log.records import Condition, Run, RunResult
 from simengine.results.differences import factor_differences
 from simengine.results.findings import Findings
@@ -201,7 +201,7 @@ def test_known_homophily_is_recovered(log):
 def test_picking_the_first_five_lines_sets_off_the_warning(log, capsys, model, size, roster, expected):
     results, _ = spy(log, size, model, score=True, roster=roster, attributes=0)
     assert kinds(results) == expected
-    show(results.document(), False)
+    print_document(results.document(), False)
     assert ("Caution: Position bias distorts" in capsys.readouterr().out) == (expected == {"position"})
 
 
@@ -244,7 +244,9 @@ def test_rescoring_under_another_rule_calls_no_model(log):
 
 def test_a_sweep_prints_one_line_a_condition_and_its_answers(log, capsys):
     sweep = {"params.policy": ["global", "local", "sequential"], "params.attributes": [2, 4]}
-    show(se.run(village_study({"name": obedient}, sweep=sweep, replicates=3), log=log).document(), False)
+    print_document(
+        se.run(village_study({"name": obedient}, sweep=sweep, replicates=3), log=log).document(), False
+    )
     lines = capsys.readouterr().out.splitlines()
     assert sum(" 3/3 " in line for line in lines) == 6 and len(lines) < 35
     for words in ("Do more attributes help?", "Which policy is better?", "this one world", "boosted_trees"):

@@ -66,7 +66,8 @@ def sentences(networks: Sequence[Row], widening: Sequence[Row], group: str) -> l
             f"gives that to 1 network in {1 / LEVEL:.0f}."
         )
     if len(networks) > MOST_IN_FULL:
-        return [*lines, *_tallies(networks), *_about_widening(widening, group)]
+        more = f"For each network in words, audit {MOST_IN_FULL} or fewer: see --world and --run."
+        return [*lines, *_tallies(networks), *_about_widening(widening, group), more]
     for network in networks:
         lines += [f"{network['name']}: {line}" for line in _about_network(network, group)]
         for table in network["agent_links"]:

@@ -1,21 +1,29 @@
 """Every kind of argument that the audit takes, as networks with their node attributes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from simengine.analysis.audit.subject import Found, Subject
+from simengine.analysis.audit.subject import Found, Rankers, Subject
 from simengine.data.sources.source import Source
+from simengine.engine.effects import Outcome
 from simengine.engine.world import Dataset, Truth, World
-from simengine.errors import DataError
+from simengine.errors import DataError, LogError, suggest
+from simengine.log.database import Database
+from simengine.log.reader import Reader
+from simengine.log.records import Condition, Run
+from simengine.results.scoring import Declarations, read_declarations
+from simengine.results.summary import label, varying_factors
 from simengine.scenarios.links.scenario import Links, LinkSettings
 from simengine.scoring.sparse import adjacency
 from simengine.study.design import read_source
 from simengine.study.plugins import find_scenario
-from simengine.study.setup import Trust
+from simengine.study.setup import Setup, Trust, restore_setup
 from simengine.study.spec import Study
+from simengine.text import plural
 
 _LAYOUTS = ("edges", "matrix", "adjacency")
 UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
@@ -53,8 +61,6 @@ def find_networks(source: Any, choice: Choice) -> Found:
     if suffix == ".zip" or path.is_dir():
         return _from_study({"data": {"source": "karnataka", "path": path}}, choice)
     if _is_duckdb(path):
-        from simengine.analysis.audit.logs import from_log
-
         return from_log(path, choice)
     return _from_table(path, choice)
 
@@ -131,3 +137,116 @@ def _from_table(source: Any, choice: Choice) -> Found:
         [Subject(read.name, "", read.nodes, network, read.attributes, notes=notes, people=people)],
         heeded=tuple(choice.reading),
     )
+
+
+_NO_SAY_IN_HITS = (
+    "Params",
+    "version",
+    "ask",
+    "apply",
+    "fallback",
+    "score",
+    "baselines",
+    "tables",
+    "report_run",
+)
+"""A subclass of Links that replaces only these is audited without running its code."""
+
+
+def from_log(path: Path, choice: Choice) -> Found:
+    with Database(path) as database:
+        reader = Reader(database)
+        chosen = _choose(path, reader.runs(), choice)
+        ended = {
+            run_id for run_id, run_result in reader.run_results().items() if run_result.status == "complete"
+        }
+        runs = [run for run in chosen if run.run_id in ended]
+        if not runs:
+            raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
+        declared = read_declarations(reader, runs, choice.trust)
+        conditions = {run.condition.digest: run.condition for run in runs}
+        rankings = {
+            name: restore_setup(reader, one, choice.trust, declared[name].built_in(_NO_SAY_IN_HITS))
+            for name, one in conditions.items()
+            if declared[name].extends == "links"
+        }
+        first = conditions[next(iter(rankings or conditions))]
+        found = Found([], settings=implied_settings(first.seed, bool(rankings), first.params))
+        found.heeded = ("worlds", "runs")
+        if left := len(chosen) - len(runs):
+            found.notes.append(f"{path.name}: left out {plural(left, 'run')} that did not complete.")
+        abouts = _describe(list(conditions.values()))
+        by_world = defaultdict(list)
+        for run, outcome in reader.outcomes(runs):
+            by_world[run.world_key].append((run, outcome))
+        for finished in by_world.values():
+            found.subjects += _world_subjects(reader, finished, abouts, declared, rankings)
+    if not found.subjects:
+        raise LogError(f"{path} holds no network: its runs neither make nor predict ties. Name another log.")
+    return found
+
+
+def _choose(path: Path, runs: list[Run], choice: Choice) -> list[Run]:
+    worlds = dict.fromkeys(run.world for run in runs)
+    for world in choice.worlds:
+        if world not in worlds:
+            raise LogError(f"{path} has no world '{world}'. {suggest(world, worlds)}")
+    for start in choice.runs:
+        if not any(run.run_id.startswith(start) for run in runs):
+            raise LogError(f"{path} has no run '{start}'. The view `runs` lists them: see `simengine sql`.")
+    starts = tuple(choice.runs) or ("",)
+    return [run for run in runs if run.world in (choice.worlds or worlds) and run.run_id.startswith(starts)]
+
+
+def _describe(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
+    """By condition digest."""
+    factors = varying_factors(conditions)
+    abouts = {}
+    for one in conditions:
+        own = {key: value for key, value in factors[one.id].items() if key != "model" and value is not None}
+        abouts[one.digest] = {
+            "condition": ", ".join(filter(None, [one.model["name"], label(own)])),
+            "condition_digest": one.digest,
+            "model": one.model["name"],
+            "model_kind": one.model["kind"],
+            "toy_model": one.model["toy"],
+            "uses_truth": one.uses_truth,
+        }
+    return abouts
+
+
+def _world_subjects(
+    reader: Reader,
+    finished: list[tuple[Run, Outcome]],
+    abouts: dict[str, dict[str, Any]],
+    declared: Declarations,
+    rankings: dict[str, Setup],
+) -> list[Subject]:
+    first = finished[0][0]
+    world, truth = reader.worlds([first.world_key])[first.world_key]
+    real = real_subject(world, truth, {key: first.condition.data[key] for key in ("synthetic", "citation")})
+    known = truth.ties is not None
+    repeated = any(run.replicate for run, _ in finished)
+    made, rankers = [], dict[str, Rankers]()
+    for run, outcome in finished:
+        about = abouts[run.condition.digest]
+        if setup := rankings.get(run.condition.digest):
+            scenario = setup.scenario_for(run, world, truth)
+            assert isinstance(scenario, Links)
+            entry = rankers.setdefault(run.condition.digest, Rankers(about, scenario.params.k))
+            entry.splits.append(scenario.hits(outcome, truth))
+            entry.short_rankings += outcome.counts.get("short_rankings", 0)
+            entry.failed_turns += len(outcome.failures)
+        elif outcome.ties or declared[run.condition.digest].extends == "ties":
+            simulated = replace(
+                real,
+                name=f"{real.name}, {about['condition']}"
+                + (f", replicate {run.replicate}" if repeated else ""),
+                network=adjacency(len(world), outcome.ties),
+                about=real.about | about | {"run_id": run.run_id, "replicate": run.replicate},
+                notes=[],
+                real=real if known else None,
+            )
+            made.append(simulated)
+    real.rankers = list(rankers.values())
+    return [real, *made] if known else made

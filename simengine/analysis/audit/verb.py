@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from simengine.analysis.audit import measures, prediction
+from simengine.analysis.audit import measures
 from simengine.analysis.audit.findings import MOST_IN_FULL, Row, network_findings
 from simengine.analysis.audit.result import Audit
 from simengine.analysis.audit.sources import Choice, find_networks
@@ -153,7 +153,7 @@ def _usable(found: Found, settings: AuditSettings, notes: list[str]) -> dict[Sub
         except DataError as problem:
             problems.append(problem)
         else:
-            prediction.check_size(one, settings)
+            measures.check_size(one, settings)
     if not usable:
         raise problems[0] if problems else DataError("The data holds no network. Check its worlds.")
     notes += [f"Left out: {problem}" for problem in problems]
@@ -175,8 +175,8 @@ def _report(
         | {
             "measures": measures.describe_measures(subject, values, groups, settings, observer),
             "correlations": measures.correlations(values),
-            "links": prediction.classic_table(subject, groups, settings, observer),
-            "agent_links": [prediction.agents_table(subject, one, groups) for one in subject.rankers],
+            "links": measures.classic_table(subject, groups, settings, observer),
+            "agent_links": [measures.agents_table(subject, one, groups) for one in subject.rankers],
         }
     )
     if sampled:

@@ -8,7 +8,7 @@ import numpy as np
 
 from simengine.analysis.rank.balancing import METHODS
 from simengine.analysis.rank.document import Ranking
-from simengine.engine.roster import choose_attributes
+from simengine.engine.personas import choose_attributes
 from simengine.engine.world import Dataset
 from simengine.errors import StudyError
 from simengine.observer import PLAIN, Observer

@@ -166,9 +166,8 @@ def _subheadings(rows: list[list[str]]) -> int:
 
 
 def skipped_note(grid: Grid, lines: list[int]) -> str:
-    return (
-        f"{grid.name}: skipped {grid.unit}{'s' * (len(lines) > 1)} {some(lines)} as titles, notes or totals."
-    )
+    unit = grid.unit if len(lines) == 1 else f"{grid.unit}s"
+    return f"{grid.name}: skipped {unit} {some(lines)} as titles, notes or totals."
 
 
 def _filled(row: list[str]) -> int:

@@ -107,7 +107,11 @@ def id_column(people: Table, given: str | None, key: str) -> str:
 
 def natural(text: str) -> tuple[bool, int, str]:
     """A sort key that puts 9 before 10."""
-    return not text.isdecimal(), len(text.lstrip("0")) * text.isdecimal(), text.lstrip("0") + "\0" + text
+    return (
+        not text.isdecimal(),
+        len(text.lstrip("0")) if text.isdecimal() else 0,
+        text.lstrip("0") + "\0" + text,
+    )
 
 
 def read_ties(

@@ -45,17 +45,6 @@ def split_ties(ids: Sequence[str], ties: Any, share: float, draws: Draws) -> Spl
     return Split(adjacency(size, shuffled[cut:]), adjacency(size, shuffled[:cut]))
 
 
-def link_scores(network: sparse.csr_array, method: str, nodes: Sequence[int]) -> np.ndarray:
-    """A row for each of these nodes, with its score for every node: NaN for itself and its neighbours."""
-    rows, scorer = np.asarray(nodes), _Scorer(network)
-    if method == "preferential_attachment":
-        scores = np.outer(scorer.degree[rows], scorer.degree).astype(float)
-        scores[scorer.known[rows].nonzero()] = _BARRED
-    else:
-        scores = dict(scorer.products(rows, [method]))[method].toarray()
-    return np.where(scores < 0, np.nan, scores)
-
-
 def top_candidates(
     network: sparse.csr_array, ids: Sequence[str], draws: Draws, count: int, methods: Sequence[str] = METHODS
 ) -> dict[str, np.ndarray]:

@@ -1,9 +1,10 @@
-"""How far estimates are from the truth: overall, by step and by node."""
+"""How far estimates are from the truth, as scores and as sections of the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+import simengine as se
 from simengine import Outcome, Score
 from simengine.scenarios.signal.network import Array
 from simengine.scenarios.signal.predictors import Readings
@@ -52,3 +53,77 @@ class Cells:
             if np.count_nonzero(counts) <= MOST_DETAILS:
                 for at in np.flatnonzero(counts).tolist():
                     yield Score("mse", float(sums[at] / counts[at]), subset=f"{kind}:{labels[at]}")
+
+
+_TITLE = "Errors in time and space"
+_QUANTITY = "MSE on hidden cells"
+_MOST_STEPS = 400
+
+
+def sections(
+    world: se.World, cells: Cells, estimates: Mapping[str, Array], labels: Mapping[str, str]
+) -> Iterator[se.Section]:
+    squared = {name: cells.squared(values) for name, values in estimates.items()}
+    by_step = {labels[name]: mean_error(one, cells.hidden, 1) for name, one in squared.items()}
+    baselines = {name: line for name, line in by_step.items() if name != "model"}
+    over_time = [
+        se.Series("error-over-time", "Error over time", by_step, quantity=_QUANTITY),
+        se.Series("baselines-over-time", "The baselines alone", baselines, quantity=_QUANTITY),
+    ]
+    yield se.Section(_TITLE, over_time, public=True)
+    places: list = [world.attributes.get(name, [None]) for name in ("longitude", "latitude")]
+    stations = se.Network(
+        "stations",
+        "Error by station",
+        values={name: mean_error(squared[name], cells.hidden, 0) for name in ("model", "kriging")},
+        coordinates=None if None in places[0] + places[1] else list(zip(*places, strict=True)),
+        quantity=_QUANTITY,
+        caption="Small rings were never hidden.",
+    )
+    yield se.Section(_TITLE, [stations, _traces(world, cells, estimates)])
+
+
+def mean_error(squared: Array, counts: Array, axis: int) -> list[float | None]:
+    """None where nothing was hidden."""
+    return listed(squared.sum(axis) / np.where(counts.any(axis), counts.sum(axis), np.nan))
+
+
+def listed(values: Array) -> list[float | None]:
+    return [None if value != value else value for value in values.tolist()]
+
+
+def spread_of_nodes(cells: Cells, model: Array, count: int) -> list[int]:
+    """That many nodes, from the one that the model did best on to the one that it did worst on."""
+    errors = np.array(mean_error(cells.squared(model), cells.hidden, 0), float)
+    ranked = np.argsort(errors)[: cells.hidden.any(axis=0).sum()]
+    return ranked[np.linspace(0, len(ranked) - 1, min(count, len(ranked))).astype(int)].tolist()
+
+
+def _traces(world: se.World, cells: Cells, estimates: Mapping[str, Array]) -> se.Figure:
+    nodes, panels = spread_of_nodes(cells, estimates["model"], 3), []
+    ranks = {1: ["Station"], 2: ["Best", "Worst"], 3: ["Best", "Middle", "Worst"]}[len(nodes)]
+    for rank, node in zip(ranks, nodes, strict=True):
+        seen = cells.observed[:, node]
+        lines = {
+            se.Mark("truth", weight=1.1): cells.truth[:, node],
+            # With markers, since an estimate between two readings has no line to stand on.
+            se.Mark("kriging", "#d55e00", "+", "dashed", weight=1): np.where(
+                seen, np.nan, estimates["kriging"][:, node]
+            ),
+            se.Mark("model", "#0072b2", ".", weight=1): np.where(seen, np.nan, estimates["model"][:, node]),
+        }
+        steps = range(min(len(seen), _MOST_STEPS))
+        series = [
+            (mark, steps, list(map(se.Value, listed(one[:_MOST_STEPS])))) for mark, one in lines.items()
+        ]
+        quantity = world.info.get("quantity") or "Value"
+        panels.append(
+            se.Lines(
+                f"{rank}: {world.nodes[node]}", series, from_zero=False, x_label="Step", y_label=quantity
+            )
+        )
+    caption = (
+        "From the station that the model did best on to the one that it did worst on, in the first run. "
+        f"Estimates are drawn only where the reading was hidden, and for at most {_MOST_STEPS} steps."
+    )
+    return se.Figure("traces", "Estimates against the truth", caption, panels)

@@ -14,7 +14,7 @@ import numpy as np
 
 from simengine.scenarios.signal.covariance import Mixture, kriging_weights, shapes_of
 from simengine.scenarios.signal.network import Array, Network
-from simengine.scenarios.signal.simple import NeighbourMean
+from simengine.scenarios.signal.predictors import NeighbourMean
 
 _MEMORY = 400
 """Steps kept. Two weeks of hours, or a year of days."""

@@ -1,13 +1,14 @@
-"""The words of the `signal` prompts. Any change here needs a new `Signal.version`."""
+"""The words of the `signal` prompts, and the shapes of replies. A change needs a new `Signal.version`."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 
 import simengine as se
-from simengine.scenarios.signal.params import SignalParams
-from simengine.scenarios.signal.sensors import Readings
+from simengine.scenarios.signal.params import Readings, SignalParams
 
 # A hint comes out of linear algebra, whose last digits differ between machines.
 _HINT_DIGITS = 5
@@ -124,3 +125,27 @@ class Prompts:
             ranked = sorted(zip(others, apart, strict=True), key=lambda pair: float(pair[1]))
             nearest.append({other: f"{distance} km: " for other, distance in ranked})
         return nearest
+
+
+LARGEST = 1e30
+"""No reading is larger, and the square of a much larger answer would overflow."""
+
+
+class Value(BaseModel):
+    value: float
+
+
+@lru_cache(maxsize=128)
+def values_reply(count: int) -> type[BaseModel]:
+    """Keys "1", "2", ... The schema asks for a number under each, but one bad entry spoils no other."""
+    entry = Annotated[Any, WithJsonSchema({"type": "number"})]
+    fields: dict[str, Any] = {f"n{key}": (entry, Field(None, alias=str(key))) for key in range(1, count + 1)}
+    return create_model("Values", __config__=ConfigDict(allow_inf_nan=True), **fields)
+
+
+def usable(answer: Any) -> bool:
+    return type(answer) in (int, float) and abs(answer) <= LARGEST
+
+
+def tokens_for(count: int) -> int:
+    return 32 + 24 * count

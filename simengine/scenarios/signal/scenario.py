@@ -9,10 +9,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import simengine as se
-from simengine.scenarios.signal import replies
-from simengine.scenarios.signal.params import SignalParams
+from simengine.scenarios.signal import prompts
+from simengine.scenarios.signal.params import Readings, Sensors, SignalParams
 from simengine.scenarios.signal.prompts import Frame, Prompts
-from simengine.scenarios.signal.sensors import Readings, Sensors
 
 if TYPE_CHECKING:
     from simengine.scenarios.signal.errors import Cells
@@ -107,14 +106,14 @@ class Signal(se.Scenario):
         nodes = self._open(turn, view)
         if not nodes:
             return None
-        reply = replies.Value if self.params.nodes_per_call == 1 else replies.values_reply(len(nodes))
+        reply = prompts.Value if self.params.nodes_per_call == 1 else prompts.values_reply(len(nodes))
         prompt = self._prompts.turn(nodes, view)
-        return se.Ask(prompt, reply, shared=self._prompts.shared, max_tokens=replies.tokens_for(len(nodes)))
+        return se.Ask(prompt, reply, shared=self._prompts.shared, max_tokens=prompts.tokens_for(len(nodes)))
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> list[se.Effect]:
         answers = zip(self._open(turn, view), vars(reply).values(), strict=True)
         effects: list[se.Effect] = [
-            se.SetValue(node, "estimate", float(answer)) for node, answer in answers if replies.usable(answer)
+            se.SetValue(node, "estimate", float(answer)) for node, answer in answers if prompts.usable(answer)
         ]
         if not effects:
             raise se.InvalidReply("An estimate must be a finite number, of about the size of the readings.")
@@ -149,7 +148,7 @@ class Signal(se.Scenario):
                 yield from cells.scores(name, self.estimates(outcome, cells)[name], filtered=name in FILTERS)
 
     def report_run(self, outcome: se.Outcome, truth: se.Truth) -> Iterator["se.Section"]:
-        from simengine.scenarios.signal.report import sections
+        from simengine.scenarios.signal.errors import sections
 
         if (cells := self.cells(outcome, truth)) and cells.hidden.any():
             labels = {one.name: one.label or one.name.replace("_", " ") for one in Signal.predictors}

@@ -1,4 +1,4 @@
-"""One run's prompts, put together from the words in `questions`."""
+"""One run's prompts: who is on each list, and the words from `questions` put together."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,10 +6,50 @@ from functools import cached_property
 from math import ceil, log
 
 import simengine as se
-from simengine.scenarios.ties import questions, replies
-from simengine.scenarios.ties.lists import Lists
+from simengine.scenarios.ties import questions
 from simengine.scenarios.ties.params import TiesParams
 from simengine.scenarios.ties.questions import counted, fill
+
+
+class Lists:
+    def __init__(self, world: se.World, params: TiesParams, draws: se.Draws) -> None:
+        self._world, self._params, self._draws = world, params, draws
+
+    @cached_property
+    def shared(self) -> Sequence[int]:
+        return self.order("roster")
+
+    def order(self, purpose: str) -> Sequence[int]:
+        if self._params.roster == "file_order":
+            return range(len(self._world))
+        return self._draws.order(purpose, self._world.nodes)
+
+    @cached_property
+    def sampled(self) -> bool:
+        return self._params.candidates != "all"
+
+    @cached_property
+    def length(self) -> int:
+        """A sample leaves out the agent itself."""
+        wanted, size = self._params.candidates, len(self._world)
+        return size if wanted == "all" else min(wanted, size - 1)
+
+    def own(self, node: int) -> list[int]:
+        """The agent's own list: the start of a shuffle, at a cost that does not grow with the world."""
+        shared, moved, listed = self.shared, {}, []
+        left = len(shared)
+        if self.sampled:
+            left -= 1
+            moved[self._places[node]] = shared[left]
+        for luck in self._draws.uniforms(f"roster/{self._world.nodes[node]}", self.length):
+            place, left = int(luck * left), left - 1
+            listed.append(moved.get(place, shared[place]))
+            moved[place] = moved.get(left, shared[left])
+        return sorted(listed) if self._params.roster == "file_order" else listed
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {node: place for place, node in enumerate(self.shared)}
 
 
 class Prompts:
@@ -41,7 +81,7 @@ class Prompts:
     def limit(self, turn: se.Turn) -> tuple[int, bool]:
         """The most that a reply may name, and whether it must name just that many."""
         if turn.node is None:
-            return replies.most_pairs(len(self._world)), False
+            return questions.most_pairs(len(self._world)), False
         if turn.kind:
             return 1, True
         if self._params.choices == "drawn":
@@ -53,15 +93,15 @@ class Prompts:
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
         params, roster, (most, exact) = self._params, self.roster(turn, view), self.limit(turn)
-        size, reasons = len(roster), most * replies.TOKENS_PER_REASON if params.reasons else 0
+        size, reasons = len(roster), most * questions.TOKENS_PER_REASON if params.reasons else 0
         if turn.node is None:
             own = params.prompt.narrator
             task = fill(own, limit=most) if own else questions.narrator_task(self._question, most)
             return se.Ask(
                 f"{task} {questions.pairs_format(params.reasons)}",
-                replies.pairs_reply(size, most, params.reasons),
+                questions.pairs_reply(size, most, params.reasons),
                 shared=self._introduction(roster),
-                max_tokens=replies.tokens_for(2 * most, size) + reasons,
+                max_tokens=questions.tokens_for(2 * most, size) + reasons,
             )
         if turn.kind == "drop":
             if not size:
@@ -78,10 +118,10 @@ class Prompts:
         persona, first = self._persona(turn.node, roster), params.layout == "persona_first"
         return se.Ask(
             text if first else f"{persona}\n{text}",
-            replies.friends_reply(size, most, exact, params.reasons),
+            questions.friends_reply(size, most, exact, params.reasons),
             shared=shared,
             lead=persona if first else "",
-            max_tokens=replies.tokens_for(most, size) + reasons,
+            max_tokens=questions.tokens_for(most, size) + reasons,
         )
 
     @cached_property

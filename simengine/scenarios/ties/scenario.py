@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import simengine as se
 from simengine.scenarios.ties import report
-from simengine.scenarios.ties.lists import Lists
 from simengine.scenarios.ties.params import DEFAULT_ATTRIBUTES, TiesParams
-from simengine.scenarios.ties.prompts import Prompts
+from simengine.scenarios.ties.prompts import Lists, Prompts
 
 if TYPE_CHECKING:
     from simengine.scenarios.ties.scores import RunScores

@@ -8,9 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from simengine import Attribute, Score
-from simengine.scenarios.ties.homophily import Homophily
 from simengine.scenarios.ties.pairs import encode
-from simengine.scenarios.ties.structure import Graph, degree_distance, global_structure, local_structure
+from simengine.scenarios.ties.structure import (
+    Graph,
+    Homophily,
+    degree_distance,
+    global_structure,
+    local_structure,
+)
 from simengine.scoring import Rule, Ties, pair_codes
 
 

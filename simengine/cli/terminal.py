@@ -1,15 +1,62 @@
-"""Progress on stderr: a live bar on a terminal, plain lines anywhere else."""
+"""Results on stdout and progress on stderr. Whatever is printed stays text: no markup, no escape codes."""
 
+import json
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import simengine as se
 from simengine.observer import Observer, Tally
 from simengine.text import printable
 
+if TYPE_CHECKING:
+    from simengine.document.blocks import Document
+
+INTERRUPTED, NOT_ALL_COMPLETE = 130, 3
 _SECONDS_BETWEEN_LINES = 10
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_json(value: Any) -> None:
+    import orjson
+
+    plain = orjson.loads(orjson.dumps(value, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY))
+    print(json.dumps(plain))
+
+
+def _plain(value: Any) -> Any:
+
+    return float(value) if isinstance(value, Decimal) else str(value)
+
+
+def print_document(document: "Document", full: bool) -> None:
+    from simengine.document.terminal import to_lines
+
+    say("\n".join(to_lines(document, full)))
+
+
+def print_results(results: "se.Results", as_json: bool, full: bool) -> None:
+    if as_json:
+        print_json(results.to_json())
+    else:
+        print_document(results.document(full), full)
+
+
+def write_report(result: Any, out: Path | None = None, figures: list[str] | None = None) -> None:
+    terminal = Terminal()
+    done = se.report(result, out, figures=figures, observer=terminal)
+    if done.figures:
+        terminal.notice(f"Figures: {done.figures[0].parent}")
+    terminal.notice(f"Report: {done.path}")
 
 
 def describe(tally: Tally) -> tuple[str, str]:

@@ -1,7 +1,14 @@
+"""The command that says how far a log has come."""
+
+import time
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
+import simengine as se
 from simengine.cli.options import AsJson, LogFile
+from simengine.cli.terminal import describe, print_json, say
+from simengine.text import plural
 
 _MOST_PROBLEMS = 10
 _STATES = {
@@ -12,12 +19,10 @@ _STATES = {
 }
 
 
-def command(log: LogFile, as_json: AsJson = False) -> None:
+def status(log: LogFile, as_json: AsJson = False) -> None:
     """Say how far a log has come, and what a running study is waiting for."""
-    from simengine.cli.output import print_json, say
-    from simengine.log.status import status
 
-    found = status(log)
+    found = se.status(log)
     if as_json:
         print_json(found)
         return
@@ -26,7 +31,6 @@ def command(log: LogFile, as_json: AsJson = False) -> None:
 
 
 def _now(found: dict[str, Any]) -> Iterator[str]:
-    from simengine.cli.progress import describe
     from simengine.log.status import tally_of
 
     if not (writer := found["writer"]):
@@ -38,7 +42,6 @@ def _now(found: dict[str, Any]) -> Iterator[str]:
 
 
 def _so_far(found: dict[str, Any]) -> Iterator[str]:
-    from simengine.text import plural
 
     calls = found["calls"]
     yield f"Runs: {_counted(found['runs'])}"
@@ -64,7 +67,5 @@ def _counted(counts: dict[str, int]) -> str:
 
 
 def _since(moment: float) -> str:
-    import time
-    from datetime import timedelta
 
     return str(timedelta(seconds=max(0, round(time.time() - moment))))

@@ -1,0 +1,171 @@
+"""The commands that need no model."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import simengine as se
+from simengine.cli.options import (
+    AsJson,
+    DecimalMark,
+    Encoding,
+    Figures,
+    Full,
+    IdColumn,
+    Layout,
+    Overrides,
+    ReportFile,
+    Sheet,
+    SourceColumn,
+    StudyFile,
+    TargetColumn,
+    Trust,
+    changes,
+)
+from simengine.cli.terminal import Terminal, print_document, print_json, write_report
+from simengine.errors import DataError, StudyError
+
+Attributes = Annotated[list[str] | None, Option("--attribute", help="Rank this one. Repeat it for each.")]
+Every = Annotated[bool, Option("--all", help="Rank every attribute in the data.")]
+
+
+def rank(
+    study: StudyFile,
+    attributes: Attributes = None,
+    every: Every = False,
+    overrides: Overrides = None,
+    report: ReportFile = None,
+    figures: Figures = None,
+    full: Full = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the attributes that drive the real ties in a study's data. No model is called."""
+
+    check_report(report, figures)
+
+    result = se.rank(
+        study, attributes=attributes, all_attributes=every, set=changes(overrides), observer=Terminal()
+    )
+    if as_json:
+        print_json(result)
+    else:
+        print_document(result.document(), full)
+    if report:
+        write_report(result, report, figures)
+
+
+def audit(
+    context: typer.Context,
+    networks: Annotated[
+        list[Path],
+        Argument(
+            metavar="NETWORK...",
+            help="A Facebook100 .mat file, the Karnataka archive, any network file, a study or a log.",
+        ),
+    ],
+    group: Annotated[str | None, Option(help="The node attribute to compare by. Default: gender.")] = None,
+    between: Annotated[
+        tuple[str, str] | None, Option(metavar="A B", help="Compare two groups alone.")
+    ] = None,
+    unspecified: Annotated[list[str] | None, Option(help='A value that means "not given".')] = None,
+    nodes: Annotated[Path | None, Option(help="The table of people, for a file that has only ties.")] = None,
+    id: IdColumn = None,
+    layout: Layout = None,
+    source_column: SourceColumn = None,
+    target_column: TargetColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: DecimalMark = None,
+    world: Annotated[list[str] | None, Option(help="Only this world of an archive, study or log.")] = None,
+    run: Annotated[list[str] | None, Option(help="Only this run of a log: a run_id, or its start.")] = None,
+    splits: Annotated[int | None, Option(help="Splits for link prediction, or 0. Default: 10.")] = None,
+    held_out: Annotated[float | None, Option(help="The share of ties to hold out. Default: 0.25.")] = None,
+    k: Annotated[list[int] | None, Option("--k", "-k", help="A list length. Default: 5, 10 and 20.")] = None,
+    permutations: Annotated[int | None, Option(help="Shuffles of the labels. Default: 4999.")] = None,
+    sources: Annotated[
+        int | None, Option(help="Sources for betweenness. Default: all, or 2000 above 20,000 nodes.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Default: that of the study or log, or 0.")] = None,
+    values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
+    trust: Trust = False,
+    report: ReportFile = None,
+    figures: Figures = None,
+    full: Full = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure gaps between groups in centrality and in link prediction."""
+
+    if values and (values.exists() or not values.parent.is_dir()):
+        raise DataError(f"Cannot write {values}: it exists already, or its folder does not. Name a new file.")
+    check_report(report, figures)
+    given: dict[str, Any] = context.params | {
+        "worlds": world or (),
+        "runs": run or (),
+        "k": k or None,
+        "unspecified": unspecified or None,
+    }
+    for name in "networks", "world", "run", "values", "report", "figures", "full", "as_json":
+        del given[name]
+    result = se.audit(*networks, **given, observer=Terminal())
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print_document(result.document(), full)
+    if values:
+        from simengine.text import write_csv
+
+        try:
+            write_csv(values, result.node_values())
+        except OSError as error:
+            raise DataError(f"Cannot write {values}: {error.strerror}. Name another file.") from None
+    if report:
+        write_report(result, report, figures)
+
+
+def compare(
+    context: typer.Context,
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Edge lists, adjacency lists or matrices.")
+    ],
+    truth: Annotated[Path | None, Option(help="The real network.")] = None,
+    nodes: Annotated[Path | None, Option(help="A table of everyone, with their attributes.")] = None,
+    attributes: Annotated[
+        list[str] | None,
+        Option("--attribute", help="A column for homophily and baselines. Repeat it for each."),
+    ] = None,
+    household: Annotated[str | None, Option(help="The column of households in --nodes.")] = None,
+    rule: Annotated[Literal["either", "both", "directed"], Option(help="What makes a tie.")] = "either",
+    directed: Annotated[bool, Option("--directed", help="The files say who named whom.")] = False,
+    directed_truth: Annotated[bool, Option("--directed-truth", help="So does the real network.")] = False,
+    id: IdColumn = None,
+    layout: Layout = None,
+    source_column: SourceColumn = None,
+    target_column: TargetColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: DecimalMark = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score networks made elsewhere, with or without a real one. No model is called."""
+    from simengine.analysis.compare import document
+
+    given = {name: one for name, one in context.params.items() if one and name not in ("files", "as_json")}
+    result = se.compare(files, **given, observer=Terminal())
+    if as_json:
+        print_json(result)
+    else:
+        print_document(document(result), False)
+
+
+def check_report(out: Path | None, figures: list[str] | None) -> None:
+    """Before the work, which may be long."""
+    if out or figures:
+        from simengine.reports.files import figure_formats, page_path
+
+        if not out:
+            raise StudyError("--figures writes the figures of a page. Add --report FILE.html.")
+        figure_formats(figures)
+        if not out.is_dir():
+            page_path(out, out)
