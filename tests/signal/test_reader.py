@@ -135,8 +135,8 @@ FORMATS += ["%d.%m.%Y %H:%M", "%d %b %Y %H:%M", "%B %d, %Y %H:%M", "%d-%b-%y %H:
 def test_stamps_are_ordered_rightly_or_refused(hours, form):
     texts = [(datetime(2023, 11, 1) + timedelta(hours=hour)).strftime(form) for hour in hours]
     right = [sorted(set(hours)).index(hour) for hour in hours]
-    assert rank_stamps(texts, str, form, [], alone=True) == right
+    assert rank_stamps(texts, str, form, []) == right
     try:
-        assert rank_stamps(texts, str, None, [], alone=True) == right
+        assert rank_stamps(texts, str, None, []) == right
     except se.DataError as error:
         assert "the day or the month first" in str(error)

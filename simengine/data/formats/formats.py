@@ -18,17 +18,8 @@ from simengine.errors import DataError, suggest
 _UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _JSON = (".json", ".jsonl", ".ndjson")
 _NOT_READ = (
-    ".xls",
-    ".ods",
-    ".numbers",
-    ".sav",
-    ".rds",
-    ".rdata",
-    ".sas7bdat",
-    ".zip",
-    ".gz",
-    ".pdf",
-    ".docx",
+    *(".xls", ".ods", ".numbers", ".sav", ".rds", ".rdata", ".sas7bdat"),
+    *(".zip", ".gz", ".pdf", ".docx"),
 )
 
 
@@ -218,12 +209,11 @@ def _records(name: str, value: Any) -> list[Mapping[Any, Any]]:
         return value
     if isinstance(value, Mapping) and value:
         inner = list(value.values())
-        split: list[Any] = [
-            value.get("columns"),
-            *(value["data"] if isinstance(value.get("data"), list) else [None]),
-        ]
-        if all(isinstance(row, list) and len(row) == len(split[0]) for row in split):
-            return [dict(zip(map(str, split[0]), row, strict=True)) for row in split[1:]]
+        columns, data = value.get("columns", ()), value.get("data")
+        if isinstance(data, list) and all(
+            isinstance(row, list) and len(row) == len(columns) for row in (columns, *data)
+        ):
+            return [dict(zip(map(str, columns), row, strict=True)) for row in data]
         if len(lists := [one for one in inner if _are_records(one)]) == 1:
             return lists[0]
         if _are_records(inner):

@@ -31,10 +31,6 @@ def parse_graph(name: str, content: bytes, suffix: str) -> Any:
     return graph
 
 
-def is_node_link(value: Any) -> bool:
-    return isinstance(value, dict) and "nodes" in value and ("links" in value or "edges" in value)
-
-
 def node_link_graph(name: str, value: dict[str, Any]) -> Any:
     import networkx as nx
 

@@ -2,11 +2,13 @@
 
 import datetime
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from simengine.data.formats import limits
+from simengine.data.formats.table import Table, some
 from simengine.errors import DataError
 
 
@@ -24,6 +26,14 @@ class Grid:
     decimal: str | None = None
     likely_decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
+
+    def table(self, cells: dict[str, list[str]], lines: Sequence[int], skipped: Sequence[int] = ()) -> Table:
+        """A table cut from this grid, with a note of any lines that were `skipped`."""
+        notes = list(self.notes)
+        if skipped:
+            unit = self.unit if len(skipped) == 1 else f"{self.unit}s"
+            notes.append(f"{self.name}: skipped {unit} {some(skipped)} as titles, notes or totals.")
+        return Table(self.name, cells, lines, self.unit, self.decimal, self.likely_decimal, notes)
 
 
 def file_bytes(path: Path) -> bytes:
@@ -48,7 +58,7 @@ def cell_text(value: Any) -> str:
             return ""
         text = str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(float(value))
         # A last zero keeps 1.234 from being taken for 1,234.
-        return text + "0" * (text[-4:-3] == "." and 1 <= abs(value) < 1000)
+        return f"{text}0" if text[-4:-3] == "." and 1 <= abs(value) < 1000 else text
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, list | tuple):

@@ -10,7 +10,7 @@ from simengine.data.formats.delimited import is_comment
 from simengine.data.formats.formats import name_of, read_grids
 from simengine.data.formats.grid import Grid
 from simengine.data.formats.numbers import MISSING, is_number
-from simengine.data.formats.table import Table, fold, some
+from simengine.data.formats.table import Table, fold
 from simengine.errors import DataError
 
 _MOST_TITLE_ROWS = 30
@@ -35,8 +35,7 @@ def read_table(
     if isinstance(source, Table):
         return source
     expected = {fold(one) for one in expect if one}
-    grids = read_grids(source, name_of(source, name), sheet, encoding, spaces=False)
-    grid = choose_sheet(grids, expected)
+    grid = choose_sheet(read_grids(source, name_of(source, name), sheet, encoding, spaces=False), expected)
     grid.decimal = decimal or grid.decimal
     return table_of(grid, find_header(grid, expected))
 
@@ -71,7 +70,7 @@ def find_header(grid: Grid, expected: set[str]) -> int:
     wide = [
         at
         for at, row in enumerate(rows[:_MOST_TITLE_ROWS])
-        if 2 * _filled(row) > width and not is_rule(row) and (_matches(row, expected) or not is_comment(row))
+        if 2 * _filled(row) > width and not _is_rule(row) and (_matches(row, expected) or not is_comment(row))
     ]
     best = wide[0] if wide else 0
     for at in wide[1:]:
@@ -92,7 +91,7 @@ def find_header(grid: Grid, expected: set[str]) -> int:
 
 
 def table_of(grid: Grid, header: int) -> Table:
-    names, notes = grid.rows[header], list(grid.notes)
+    names, skipped = grid.rows[header], list[int]()
     rows, lines = grid.rows[header + 1 :], grid.lines[header + 1 :]
     if not grid.headed:
         if all(map(is_number, filter(None, names))) and names[0]:
@@ -103,7 +102,6 @@ def table_of(grid: Grid, header: int) -> Table:
         kept = body_rows(rows, names)
         kept = kept[_subheadings([rows[at] for at in kept[:200]]) :]
         if skipped := [*grid.lines[:header], *sorted(set(lines) - {lines[at] for at in kept})]:
-            notes.append(skipped_note(grid, skipped))
             rows, lines = [rows[at] for at in kept], [lines[at] for at in kept]
     width = len(names)
     limits.check_shape(grid.name, len(rows), width)
@@ -124,7 +122,7 @@ def table_of(grid: Grid, header: int) -> Table:
                 raise DataError(f"{grid.name} has two columns named '{name}'. Rename one of them.")
     if not cells:
         raise DataError(f"{grid.name} is empty. Check that it is the right file.")
-    return Table(grid.name, cells, lines, grid.unit, grid.decimal, grid.likely_decimal, notes)
+    return grid.table(cells, lines, skipped)
 
 
 def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
@@ -137,7 +135,7 @@ def body_rows(rows: list[list[str]], header: list[str]) -> list[int]:
         and (row[0] or set(row) != {"", "-"})
         and not (
             row[0][:1] in "#%-=_*+`"
-            and (is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))
+            and (_is_rule(row) or (is_comment(row) and _filled(row) < max(2, len(header) - 1)))
         )
     ]
     while kept:
@@ -165,11 +163,6 @@ def _subheadings(rows: list[list[str]]) -> int:
     return count
 
 
-def skipped_note(grid: Grid, lines: list[int]) -> str:
-    unit = grid.unit if len(lines) == 1 else f"{grid.unit}s"
-    return f"{grid.name}: skipped {unit} {some(lines)} as titles, notes or totals."
-
-
 def _filled(row: list[str]) -> int:
     return len(row) - row.count("")
 
@@ -182,5 +175,5 @@ def _has_data(row: list[str]) -> bool:
     return any(is_number(cell) or _DATE.match(cell) for cell in row)
 
 
-def is_rule(row: list[str]) -> bool:
+def _is_rule(row: list[str]) -> bool:
     return all(_RULE.fullmatch(cell[:200]) for cell in row if cell)

@@ -32,3 +32,6 @@ class Ids:
         if position is None and (position := self._loose.get(_loose(clean_id(text)))) is not None:
             self.respelt[text] = position
         return position
+
+    def has(self, text: str) -> bool:
+        return self.find(text) is not None

@@ -8,10 +8,10 @@ import numpy as np
 
 from simengine.data.formats.delimited import is_comment
 from simengine.data.formats.grid import Grid
-from simengine.data.formats.header import find_header, skipped_note, table_of
+from simengine.data.formats.header import find_header, table_of
 from simengine.data.formats.ids import clean_id
 from simengine.data.formats.listing import ANSWERS, EXPECTED, SOURCES, TARGETS, WEIGHTS, Listed, Wanted
-from simengine.data.formats.matrices import is_lopsided, matrix_ties
+from simengine.data.formats.matrices import is_misshapen_matrix, matrix_among_columns, plain_matrix
 from simengine.data.formats.numbers import is_number
 from simengine.data.formats.table import Table, fold, some
 from simengine.errors import DataError
@@ -27,9 +27,10 @@ def list_ties(grid: Grid, wanted: Wanted) -> Listed:
     if wanted.layout == "adjacency":
         return _adjacency(grid)
     named = wanted.source or wanted.target
-    if wanted.layout != "edges" and not named and (matrix := matrix_ties(grid, wanted)):
+    may_be_matrix = wanted.layout != "edges" and not named
+    if may_be_matrix and (matrix := plain_matrix(grid, wanted) or matrix_among_columns(grid)):
         return matrix
-    if wanted.layout == "matrix" or (not wanted.layout and not named and is_lopsided(grid)):
+    if wanted.layout == "matrix" or (not wanted.layout and not named and is_misshapen_matrix(grid)):
         raise DataError(
             f"{grid.name} is not a square matrix of numbers. It needs as many rows as columns, with the same "
             "ids down the side as along the top, or with no ids at all."
@@ -104,13 +105,13 @@ def _edges(table: Table, wanted: Wanted) -> Listed:
             for alter in named[text]:
                 rows.append(row)
                 alters.append(alter)
-    lonely = [egos[row] for row in sorted(set(range(len(table))) - set(rows))]
-    listed = Listed(table.take(rows), [egos[row] for row in rows], alters, nodes=lonely)
+    isolated = [egos[row] for row in sorted(set(range(len(table))) - set(rows))]
+    listed = Listed(table.take(rows), [egos[row] for row in rows], alters, nodes=isolated)
     if weights is not None:
         listed.weights = np.nan_to_num(weights, nan=1.0)[rows].tolist()
     for name in filter(None, map(table.find, _KINDS)):
         answers = sorted({text.lower() for text in listed.table.cells[name]} - {"directed", "undirected"})
-        if len(answers) > 1 and name != table.find(wanted.world or ""):
+        if len(answers) > 1 and name != table.find(wanted.world):
             table.notes.append(f"{table.name}: ties of every {name} count alike ({some(answers)}).")
     if (kind := table.find("type")) and len(kinds := {text.lower() for text in table.cells[kind]}) == 1:
         listed.directed = {"directed": True, "undirected": False}.get(kinds.pop())
@@ -142,19 +143,15 @@ def _ends(table: Table, wanted: Wanted) -> tuple[str, list[str]]:
         if source == target:
             raise DataError(f"source_column and target_column both name '{source}'. Name two columns.")
         return source, [target]
-    taken = {source, target, table.find(*filter(None, [wanted.world])), table.find(wanted.weight or "weight")}
+    taken = {source, target, table.find(wanted.world), table.find(wanted.weight or "weight")}
     free = [name for name in table.columns if name not in taken and not name.startswith("unnamed ")]
     series: dict[str, list[str]] = {}
     for name in free:
         series.setdefault(_stem(name) or "", []).append(name)
     numbered = [names for stem, names in series.items() if stem and len(names) > 1]
-    if wanted.is_id:
-        is_id = wanted.is_id
-        ids = [
-            name
-            for name in free
-            if 2 * sum(map(is_id, filled := list(filter(None, table.cells[name][:200])))) > len(filled)
-        ]
+    if is_id := wanted.is_id:
+        filled = {name: list(filter(None, table.cells[name][:200])) for name in free}
+        ids = [name for name, cells in filled.items() if 2 * sum(map(is_id, cells)) > len(cells)]
         free = ids if len(ids) >= 2 - bool(source or target) else free
     if not target and len(numbered) == 1:
         rest = [source] if source else [name for name in free if name not in numbered[0]]
@@ -173,7 +170,7 @@ def _ends(table: Table, wanted: Wanted) -> tuple[str, list[str]]:
 def _headerless(grid: Grid, wanted: Wanted) -> Listed:
     # A title is words, where the lone node of an adjacency list is an id.
     start = next((at for at, row in enumerate(grid.rows) if any(row[1:]) or " " not in row[0]), 0)
-    notes = [*grid.notes, skipped_note(grid, grid.lines[:start])] if start else grid.notes
+    notes = grid.table({}, [], skipped=grid.lines[:start]).notes
     grid = replace(grid, rows=grid.rows[start:], lines=grid.lines[start:], notes=notes)
     widths = {len(row) - row.count("") for row in grid.rows}
     if wanted.layout != "edges" and max(widths) > 2:
@@ -196,8 +193,8 @@ def _headerless(grid: Grid, wanted: Wanted) -> Listed:
 
 
 def _adjacency(grid: Grid) -> Listed:
-    listed = Listed(Table(grid.name, {}, [], grid.unit, notes=list(grid.notes)), [], [])
     lines: list[int] = []
+    listed = Listed(grid.table({}, lines), [], [])
     start = int(grid.headed or fold(grid.rows[0][0]) in EXPECTED | set(_OTHER_HEADERS))
     for row, line in zip(grid.rows[start:], grid.lines[start:], strict=True):
         ego, *alters = (clean_id(cell) for cell in row if cell)
@@ -205,5 +202,4 @@ def _adjacency(grid: Grid) -> Listed:
         listed.sources += [ego] * len(alters)
         listed.targets += alters
         lines += [line] * len(alters)
-    listed.table.lines = lines
     return listed

@@ -6,30 +6,13 @@ from dataclasses import dataclass, field
 from simengine.data.formats.table import Table, fold
 
 SOURCES = (
-    "source",
-    "from",
-    "ego",
-    "sender",
-    "src",
-    "nominator",
-    "respondent",
-    "source id",
-    "from id",
-    "ego id",
+    *("source", "from", "ego", "sender", "src", "nominator", "respondent"),
+    *("source id", "from id", "ego id"),
 )
-TARGETS: tuple[str, ...] = (
-    "target",
-    "to",
-    "alter",
-    "receiver",
-    "dst",
-    "nominee",
-    "friend",
-    "target id",
-    "to id",
-    "alter id",
+TARGETS = (
+    *("target", "to", "alter", "receiver", "dst", "nominee", "friend"),
+    *("target id", "to id", "alter id", "friends", "friend id", "recipient", "destination"),
 )
-TARGETS += ("friends", "friend id", "recipient", "destination")
 WEIGHTS = ("weight", "strength", "tie", "value")
 EXPECTED = {fold(name) for name in (*SOURCES, *TARGETS)}
 ANSWERS = {"yes": "1", "true": "1", "x": "1", "no": "0", "false": "0"}
@@ -52,6 +35,11 @@ class Listed:
     people: Table | None = None
     """The attributes of `nodes`, if the file has any."""
 
+    @property
+    def ends(self) -> set[str]:
+        """Everyone whom a tie names."""
+        return {*self.sources, *self.targets}
+
 
 @dataclass
 class Wanted:
@@ -59,8 +47,11 @@ class Wanted:
     source: str | None
     target: str | None
     weight: str | None
-    world: str | None
-    is_id: Callable[[str], bool] | None
+    sheet: str | None
+    encoding: str | None
+    decimal: str | None
+    world: str | None = None
+    is_id: Callable[[str], bool] | None = None
     """Where the people are known from another table."""
 
     @property

@@ -6,20 +6,15 @@ from itertools import chain
 import numpy as np
 
 from simengine.data.formats.grid import Grid
-from simengine.data.formats.header import body_rows, skipped_note
+from simengine.data.formats.header import body_rows
 from simengine.data.formats.ids import clean_id
 from simengine.data.formats.listing import ANSWERS, EXPECTED, Listed, Wanted
 from simengine.data.formats.numbers import is_number
-from simengine.data.formats.table import Table, fold
+from simengine.data.formats.table import fold
 from simengine.errors import DataError
 
 
-def matrix_ties(grid: Grid, wanted: Wanted) -> Listed | None:
-    """None if the grid is not a matrix."""
-    return _matrix(grid, wanted) or _among_others(grid)
-
-
-def is_lopsided(grid: Grid) -> bool:
+def is_misshapen_matrix(grid: Grid) -> bool:
     """Rows of 0s and 1s that were meant as a matrix, and would make nonsense as a list."""
     top, *rows = grid.rows[:50]
     if len(rows) < 2 or len(top) < 3 or {fold(cell) for cell in top} & EXPECTED:
@@ -28,8 +23,8 @@ def is_lopsided(grid: Grid) -> bool:
     return set(cells) <= {"0", "1", "", "-"} and len(cells) >= 2 * len(rows) and cells.count("0") > 1
 
 
-def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
-    """With ids along the top and down the side, along the top only, or nowhere."""
+def plain_matrix(grid: Grid, wanted: Wanted) -> Listed | None:
+    """With ids along the top and down the side, along the top only, or nowhere. None if it is no matrix."""
     widest = max(map(len, grid.rows[:50]))
     if len(grid.rows) > widest + 40:
         return None
@@ -41,44 +36,43 @@ def _matrix(grid: Grid, wanted: Wanted) -> Listed | None:
         size = len(body)
         # A few rows of 0s and 1s may look like ids by chance.
         by_chance = len(labels) > size and size < 4 and is_number(labels[0])
-        framed = len(labels) in (size, size + 1) and len(set(side)) == size > 1 and max(map(len, body)) > size
-        if framed and not by_chance and (across := _same_ids(labels[-size:], side)):
+        fits = len(labels) in (size, size + 1) and len(set(side)) == size > 1 and max(map(len, body)) > size
+        if fits and not by_chance and (across := _same_ids(labels[-size:], side)):
             cells = [row[row.index(next(filter(None, row))) + 1 :] for row in body]
             return _ties_of(grid, start, cells, lines, side, across)
-        on_top = len(labels) == size == len(set(labels)) and not {fold(one) for one in labels} & EXPECTED
+        names_ends = bool({fold(one) for one in labels} & EXPECTED)
+        on_top = len(labels) == size == len(set(labels)) and not names_ends and (size > 2 or wanted.layout)
         # With a column missing, the ids down the side would pass for weights.
         on_top = on_top and len(set(side) & set(labels)) < max(3, size - 1)
-        if on_top and (size > 2 or wanted.layout) and _is_square(body, size, wanted):
-            return _ties_of(grid, start, body, lines, labels, labels)
-        if grid.headed and labels == [str(at) for at in range(size)] and _is_square(body, size, wanted):
+        numbered = grid.headed and labels == [str(at) for at in range(size)]
+        if (on_top or numbered) and _is_square(body, size, wanted):
             return _ties_of(grid, start, body, lines, labels, labels)
         if not grid.headed and _is_square([top, *body], size + 1, wanted):
             numbers = [str(number) for number in range(1, size + 2)]
             listed = _ties_of(grid, start, [top, *body], [grid.lines[start], *lines], numbers, numbers)
             return replace(listed, unlabelled=True)
-        if grid.headed or 2 * len(labels) > max(widest, 4) or {fold(one) for one in labels} & EXPECTED:
+        if grid.headed or 2 * len(labels) > max(widest, 4) or names_ends:
             break
     return None
 
 
-def _among_others(grid: Grid) -> Listed | None:
+def matrix_among_columns(grid: Grid) -> Listed | None:
     """A matrix whose ids are in any column, perhaps beside columns that are not part of it."""
     top, *body = grid.rows
-    labels = list(map(clean_id, top))
     if not 3 < len(body) < len(top) or any(len(row) != len(top) for row in body):
         return None
-    known = set(labels) - {""}
-    for at in (at for at, cell in enumerate(body[0]) if clean_id(cell) in known):
-        if body[1][at] != body[0][at] != body[2][at] != body[1][at]:
-            side = [clean_id(row[at]) for row in body]
-            if len(set(side)) == len(side) and set(side) <= known:
-                places = list(map({label: place for place, label in enumerate(labels)}.__getitem__, side))
-                others = [row[place] for place in set(range(len(top))) - {at, *places} for row in body]
-                if others and set(others) <= {"0", "1"}:
-                    return None
-                return _ties_of(
-                    grid, 0, [[row[one] for one in places] for row in body], grid.lines[1:], side, side
-                )
+    known = {clean_id(label): place for place, label in enumerate(top) if label}
+    for at, cell in enumerate(body[0]):
+        if clean_id(cell) not in known or len({row[at] for row in body[:3]}) < 3:
+            continue
+        side = [clean_id(row[at]) for row in body]
+        if len(set(side)) == len(side) and set(side) <= known.keys():
+            places = [known[one] for one in side]
+            others = [row[place] for place in set(range(len(top))) - {at, *places} for row in body]
+            if others and set(others) <= {"0", "1"}:
+                return None
+            cells = [[row[place] for place in places] for row in body]
+            return _ties_of(grid, 0, cells, grid.lines[1:], side, side)
     return None
 
 
@@ -96,8 +90,8 @@ def _is_square(rows: list[list[str]], size: int, wanted: Wanted) -> bool:
     if not all(map(is_number, texts - {"", "-", "NA"})):
         return False
     # Two or three rows of two or three numbers may as well be an edge list.
-    hollow = all(clean_id(row[at]) in ("0", "", "-", "NA") for at, row in enumerate(rows))
-    return wanted.layout == "matrix" or hollow or (size > 3 and "" not in texts)
+    empty_diagonal = all(clean_id(row[at]) in ("0", "", "-", "NA") for at, row in enumerate(rows))
+    return wanted.layout == "matrix" or empty_diagonal or (size > 3 and "" not in texts)
 
 
 def _ties_of(
@@ -110,11 +104,8 @@ def _ties_of(
         for at, text in enumerate(texts)
         if text and text != "0"
     ]
-    notes = [*grid.notes, skipped_note(grid, grid.lines[:start])] if start else list(grid.notes)
     texts, places = [text for *_, text in found], [lines[row] for row, *_ in found]
-    table = Table(
-        grid.name, {"the matrix": texts}, places, grid.unit, grid.decimal, grid.likely_decimal, notes
-    )
+    table = grid.table({"the matrix": texts}, places, skipped=grid.lines[:start])
     if beyond := [index for index, (_, at, _) in enumerate(found) if at >= size]:
         raise DataError(f"{table.where(beyond[0])} has more cells than the matrix has rows. Make it square.")
     weights = np.nan_to_num(table.numbers("the matrix"))

@@ -19,23 +19,11 @@ from simengine.errors import DataError
 from simengine.text import plural
 
 Layout = Literal["edges", "matrix", "adjacency"]
-ID_COLUMNS: tuple[str, ...] = (
-    "id",
-    "node",
-    "node id",
-    "person id",
-    "pid",
-    "respondent id",
-    "student id",
-    "participant id",
+ID_COLUMNS = (
+    *("id", "node", "node id", "person id", "pid", "respondent id", "student id", "participant id"),
+    *("user id", "employee id", "subject id", "person", "respondent", "participant", "name"),
 )
-ID_COLUMNS += ("user id", "employee id", "subject id", "person", "respondent", "participant", "name")
-_LAYOUTS: dict[str, Layout] = {
-    ".adj": "adjacency",
-    ".adjlist": "adjacency",
-    ".edgelist": "edges",
-    ".edges": "edges",
-}
+_LAYOUTS = {".adj": "adjacency", ".adjlist": "adjacency", ".edgelist": "edges", ".edges": "edges"}
 
 
 @dataclass(eq=False)
@@ -71,21 +59,16 @@ def read_network(
     `nodes` is a table of the people, with their `id` column. Ties are undirected unless `directed` or the
     source itself says otherwise.
     """
-    wanted = Wanted(layout, source_column, target_column, weight_column, None, None)
-    people, column = None, None
+    wanted = Wanted(layout, source_column, target_column, weight_column, sheet, encoding, decimal)
+    people, column = None, "id"
     if nodes is not None:
         named = None if isinstance(nodes, str | Path) else "the nodes table"
         people = read_table(nodes, expect=[id, *ID_COLUMNS], name=named, encoding=encoding, decimal=decimal)
         column = id_column(people, id, "id")
-        known = Ids(people.ids(column, unique=True))
-        wanted.is_id = lambda text: known.find(text) is not None
-    listed = read_ties(source, wanted, name, sheet, encoding, decimal)
-    if people is None and listed.people is not None:
-        people, column = listed.people, "id"
-    if people is not None and column:
-        ids = people.ids(column)
-    else:
-        ids = sorted({*listed.nodes, *listed.sources, *listed.targets}, key=natural)
+        wanted.is_id = Ids(people.ids(column, unique=True)).has
+    listed = read_ties(source, wanted, name)
+    people = listed.people if people is None else people
+    ids = sorted({*listed.nodes, *listed.ends}, key=natural) if people is None else people.ids(column)
     network = join(listed, range(len(listed.sources)), ids, directed, "" if people is None else people.name)
     if people is not None:
         network.attributes = {one: people.values(one) for one in people.columns if one != column}
@@ -107,21 +90,11 @@ def id_column(people: Table, given: str | None, key: str) -> str:
 
 def natural(text: str) -> tuple[bool, int, str]:
     """A sort key that puts 9 before 10."""
-    return (
-        not text.isdecimal(),
-        len(text.lstrip("0")) if text.isdecimal() else 0,
-        text.lstrip("0") + "\0" + text,
-    )
+    digits = text.lstrip("0")
+    return not text.isdecimal(), len(digits) if text.isdecimal() else 0, f"{digits}\0{text}"
 
 
-def read_ties(
-    source: Any,
-    wanted: Wanted,
-    name: str | None,
-    sheet: str | None,
-    encoding: str | None,
-    decimal: str | None,
-) -> Listed:
+def read_ties(source: Any, wanted: Wanted, name: str | None) -> Listed:
     if isinstance(source, Set) or type(source).__name__.endswith("EdgeDataView"):
         source = list(source)  # Such as a graph's `edges`.
     if graphs.is_graph(source):
@@ -133,8 +106,8 @@ def read_ties(
         content = source if isinstance(source, bytes) else file_bytes(Path(source))
         if suffix != ".json":
             return graphs.graph_ties(name, graphs.parse_graph(name, content, suffix), wanted.weight)
-        source = load_json(name, decode(name, content, encoding, []))
-        if graphs.is_node_link(source):
+        source = load_json(name, decode(name, content, wanted.encoding, []))
+        if isinstance(source, dict) and "nodes" in source and ("links" in source or "edges" in source):
             return graphs.graph_ties(name, graphs.node_link_graph(name, source), wanted.weight)
         if not isinstance(source, list | dict):
             json_grid(name, source)
@@ -149,20 +122,18 @@ def read_ties(
                 [one.get("weight", 1) if isinstance(one, dict) else one for one in edge] for edge in source
             ]
             source, wanted.layout = [header, *edges], "edges"
-        grid = choose_sheet(read_grids(source, name, sheet, encoding, spaces=True), wanted.expected)
-    grid.decimal = decimal or grid.decimal
+        grids = read_grids(source, name, wanted.sheet, wanted.encoding, spaces=True)
+        grid = choose_sheet(grids, wanted.expected)
+    grid.decimal = wanted.decimal or grid.decimal
     return list_ties(grid, wanted)
 
 
 def _is_adjacency(source: Any, wanted: Wanted) -> bool:
     """Such as {"Ann": ["Bo", "Cy"], "Bo": []}, and not {"source": [...], "target": [...]}."""
-    return (
-        isinstance(source, dict)
-        and not {fold(str(key)) for key in source} & wanted.expected
-        and all(
-            isinstance(one, list) and not any(isinstance(x, dict | list) for x in one)
-            for one in source.values()
-        )
+    if not isinstance(source, dict) or {fold(str(key)) for key in source} & wanted.expected:
+        return False
+    return all(
+        isinstance(one, list) and not any(isinstance(x, dict | list) for x in one) for one in source.values()
     )
 
 
@@ -201,16 +172,16 @@ def join(
             f"{table.name} has ties to people who are not in {people}: {some(found)}. "
             "Add the people, or delete the ties."
         )
-    ties = sorted(weights)
-    network = Network(table.name, list(ids), ties, directed)
-    network.weights = None if listed.weights is None else [weights[tie] for tie in ties]
+    notes = []
     if own:
-        network.notes.append(f"{table.name}: left out {plural(own, 'tie')} from someone to themselves.")
+        notes.append(f"{table.name}: left out {plural(own, 'tie')} from someone to themselves.")
     if absent:
-        network.notes.append(f"{table.name}: left out {plural(absent, 'tie')} of weight 0 or less.")
+        notes.append(f"{table.name}: left out {plural(absent, 'tie')} of weight 0 or less.")
     if listed.unlabelled and people:
-        network.notes.append(f"{table.name} has no ids, so its rows are taken in the order of {people}.")
+        notes.append(f"{table.name} has no ids, so its rows are taken in the order of {people}.")
     elif known.respelt:
         pairs = (f"'{text}' as '{ids[at]}'" for text, at in known.respelt.items())
-        network.notes.append(f"{table.name}: read the id {some(pairs, 3)}.")
-    return network
+        notes.append(f"{table.name}: read the id {some(pairs, 3)}.")
+    ties = sorted(weights)
+    kept = None if listed.weights is None else [weights[tie] for tie in ties]
+    return Network(table.name, list(ids), ties, directed, kept, notes=notes)

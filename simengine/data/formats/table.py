@@ -53,15 +53,16 @@ class Table:
 
     def where(self, *rows: int) -> str:
         """Such as "people.csv, lines 4, 9", for rows counted from 0."""
-        return f"{self.name}, {self.unit}{'s' * (len(rows) > 1)} {some(self.lines[row] for row in rows)}"
+        unit = f"{self.unit}s" if len(rows) > 1 else self.unit
+        return f"{self.name}, {unit} {some(self.lines[row] for row in rows)}"
 
     def take(self, rows: Sequence[int]) -> "Table":
         cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
         return replace(self, cells=cells, lines=[self.lines[row] for row in rows])
 
-    def find(self, *names: str) -> str | None:
+    def find(self, *names: str | None) -> str | None:
         """The column under the first of these names that the table has, however it is spelt."""
-        for name in names:
+        for name in filter(None, names):
             if name in self.cells:
                 return name
             found = [column for column in self.cells if fold(column) == fold(name)]

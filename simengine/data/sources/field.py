@@ -36,15 +36,11 @@ class WeatherField(Source):
             )
             return 18 - 6 * y + 3 * sin(2 * pi * (step / 24 + x / 12)) + passing
 
-        series: list[list[float | None]] = [
-            [
-                round(weather(step, y, x) + 0.5 * offset + 0.1 * noise, 1)
-                for y, x, offset, noise in zip(
-                    north, east, offsets, draws.normals(f"noise/{step}", self.size), strict=True
-                )
-            ]
-            for step in range(self.steps)
-        ]
+        series: list[list[float | None]] = []
+        for step in range(self.steps):
+            sensors = zip(north, east, offsets, draws.normals(f"noise/{step}", self.size), strict=True)
+            exact = [weather(step, y, x) + 0.5 * offset + 0.1 * noise for y, x, offset, noise in sensors]
+            series.append([round(value, 1) for value in exact])
         places: dict[str, list[Attribute]] = {
             "latitude": [round(40 + 8 * y, 4) for y in north],
             "longitude": [round(12 * x, 4) for x in east],

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from itertools import accumulate, combinations
+from math import prod
 from typing import Annotated
 
 from pydantic import Field
@@ -24,7 +25,7 @@ _RANKED = [
     *("caste", "religion", "gender", "mother_tongue", "savings", "ration_card", "election_card"),
     *("ration_card_class", "speaks_english", "self_help_group", "household_status"),
 ]
-_PULL = {"caste": 1.0, "religion": 0.5, "gender": 0.25}
+_HOMOPHILY_SHARES = {"caste": 1.0, "religion": 0.5, "gender": 0.25}
 """How much of `homophily` sharing each attribute brings."""
 
 
@@ -56,23 +57,21 @@ class Synthetic(Source):
         return world, Truth(self._ties(draws, people), {"household": [one["household"] for one in people]})
 
     def _ties(self, draws: Draws, people: list[dict[str, Attribute]]) -> list[Tie]:
-        kinds = [tuple(person[key] for key in _PULL) for person in people]
+        kinds = [tuple(person[key] for key in _HOMOPHILY_SHARES) for person in people]
         weights = {(one, other): self._weight(one, other) for one in set(kinds) for other in set(kinds)}
         total = sum(weights[pair] for pair in combinations(kinds, 2))
         scale = self.mean_degree * self.size / 2 / total
         return [
             (high - 1 - gap, high)
             for high in range(self.size)
-            for gap, luck in enumerate(draws.uniforms(f"ties/{high}", high))
-            if luck < scale * weights[kinds[high - 1 - gap], kinds[high]]
+            for gap, draw in enumerate(draws.uniforms(f"ties/{high}", high))
+            if draw < scale * weights[kinds[high - 1 - gap], kinds[high]]
             or people[high - 1 - gap]["household"] == people[high]["household"]
         ]
 
     def _weight(self, one: tuple[Attribute, ...], other: tuple[Attribute, ...]) -> float:
-        weight = 1.0
-        for mine, theirs, pull in zip(one, other, _PULL.values(), strict=True):
-            weight *= 1 + self.homophily * pull * (mine == theirs)
-        return weight
+        shared = zip(one, other, _HOMOPHILY_SHARES.values(), strict=True)
+        return prod(1 + self.homophily * share if mine == theirs else 1.0 for mine, theirs, share in shared)
 
 
 def _household(draws: Draws, name: str) -> list[dict[str, Attribute]]:

@@ -128,7 +128,7 @@ class Karnataka(Source):
                 dataset.worlds.append(world)
                 dataset.truths[world.name] = truth
         reasons = [
-            f"Could not load village{'s' * (len(names) > 1)} {', '.join(names)}: {reason}."
+            f"Could not load village{'s' if len(names) > 1 else ''} {', '.join(names)}: {reason}."
             for reason, names in skipped.items()
         ]
         if not dataset.worlds:
@@ -223,9 +223,8 @@ class Karnataka(Source):
         known: dict[str, list[Attribute]] = {"household": [str(one) for one in households]}
         if self.microfinance:
             joined = archive.read(f"MF{village}.csv").split()
-            if set(joined) - {b"0", b"1"} or len(joined) != len(
-                archive.read(f"key_HH_vilno_{village}.csv").split()
-            ):
+            key = archive.read(f"key_HH_vilno_{village}.csv").split()
+            if set(joined) - {b"0", b"1"} or len(joined) != len(key):
                 raise _Unloadable("the take-up file does not have one 0 or 1 for each household")
             known["joined"] = [int(joined[place - 1]) for place in places]
         return world, Truth(ties, known)
@@ -251,9 +250,7 @@ class Karnataka(Source):
 
 def _whole_numbers(table: Table, column: str) -> np.ndarray:
     # No key has a fraction, so 100,201 and 100.201 both have a thousands separator.
-    plain = [
-        re.sub(r"[., ](?=\d{3}\b)", "", text) if not text.isdecimal() else text for text in table.ids(column)
-    ]
+    plain = [one if one.isdecimal() else re.sub(r"[., ](?=\d{3}\b)", "", one) for one in table.ids(column)]
     numbers = replace(table, cells={column: plain}).numbers(column)
     if wrong := np.flatnonzero(~((numbers % 1 == 0) & (abs(numbers) < 2**53))).tolist():
         raise DataError(f"{table.where(*wrong)}: the {column} must be a whole number. Mend it.")

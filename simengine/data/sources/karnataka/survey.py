@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from difflib import SequenceMatcher
 
 import pandas as pd
@@ -97,8 +96,9 @@ def _clean(name: str, raw: str) -> Attribute:
     if re.fullmatch(r"\d+(\.\d+)?", text):
         # A number among worded answers is a code that the codebook does not explain.
         return (int(text) if text.isdecimal() else float(text)) if name in _NUMBERS else None
-    speller: Callable[[str], str] = str.title if name in _PROPER_NOUNS else str
-    return _card_class(text) if name == "ration_card_class" else speller(text)
+    if name == "ration_card_class":
+        return _card_class(text)
+    return text.title() if name in _PROPER_NOUNS else text
 
 
 def _card_class(text: str) -> str:

@@ -47,7 +47,6 @@ class ReadingsFeed(Feed):
                 f"the log already has step {step} (time {self.taken[step]['time']}), with other readings. "
                 'To go on from there, give each line a new "time" or "step". To start afresh, use a new log.'
             )
-
         return step, {"time": step if time is None else time, "readings": readings}
 
     def _place(self, time: Any) -> int:
@@ -57,7 +56,7 @@ class ReadingsFeed(Feed):
         last = self._moment(self.taken[-1]["time"]) if self.taken else None
         if when in self._steps:
             return self._steps[when]
-        if last and not (when.kind == last.kind and when.follows(last)):
+        if last and not when.follows(last):
             raise self.error(
                 f"the time {time} does not come after {self.taken[-1]['time']}. Send steps in order, with "
                 "their times written alike, as in 2024-01-31T13:00."
@@ -78,16 +77,15 @@ class ReadingsFeed(Feed):
         return readings
 
     def _number(self, name: Any, value: Any) -> float | None:
-        number = value
+        number: Any = value
         if isinstance(value, str):
             if value in self._empty or value.strip().lower() in numbers.MISSING:
                 return None
             if "," not in value and numbers.is_number(value.strip()):
                 number = numbers.parse(value.strip(), ".")
-        if number is None or (
-            isinstance(number, Real | Decimal) and (number != number or number in self._empty)
-        ):
+        numeric = isinstance(number, Real | Decimal)
+        if number is None or (numeric and (number != number or number in self._empty)):
             return None
-        if isinstance(number, bool) or not isinstance(number, Real | Decimal) or abs(number) > LARGEST:  # type: ignore[operator]
+        if not numeric or isinstance(number, bool) or abs(number) > LARGEST:
             raise self.error(f"{some([repr(value)])} for {name} is not a reading. Send a number, or null.")
         return float(number)

@@ -79,9 +79,8 @@ class SignalSource(Source):
         info = {"weights": weights, "times": readings.times[: self.steps], "quantity": quantity}
         series = np.where(np.isnan(values), None, values).tolist() or None  # type: ignore[call-overload]
         notes = [*(note for one in (table, stations) if one for note in one.notes), *notes]
-        return Dataset(
-            [World(WORLD, nodes, attributes, ties, info=info)], {WORLD: Truth(series=series)}, notes=notes
-        )
+        world = World(WORLD, nodes, attributes, ties, info=info)
+        return Dataset([world], {WORLD: Truth(series=series)}, notes=notes)
 
     def _table(self, given: Any, sheet: str | None) -> Table | None:
         if given is None:
@@ -100,7 +99,7 @@ class SignalSource(Source):
         return Readings(nodes, [], np.empty((0, len(nodes))), stations.where, None, self.value)
 
     def _id_column(self, stations: Table) -> str:
-        return stations.find(*filter(None, [self.node])) or stations.column(None, *NODES)
+        return stations.find(self.node) or stations.column(None, *NODES)
 
     def _places(
         self, table: Table | None, stations: Table | None, readings: Readings, notes: list[str]
@@ -147,9 +146,8 @@ class SignalSource(Source):
                 self.edges, nodes=known, id="id", directed=False, encoding=self.encoding, decimal=self.decimal
             )
         except DataError as error:
-            raise DataError(
-                str(error).replace("people who", "stations that").replace(" people", " stations")
-            ) from None
+            message = str(error).replace("people who", "stations that").replace(" people", " stations")
+            raise DataError(message) from None
         notes += network.notes
         tied = {node for tie in network.ties for node in tie}
         if alone := [at for node, at in enumerate(order) if node not in tied]:

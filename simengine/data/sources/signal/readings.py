@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 NODES = ("station", "station id", "node", "node id", "sensor", "sensor id", "site", "site id", "id", "name")
 TIMES = ("timestamp", "datetime", "date", "time", "step", "t", "hour", "day")
+_TIME_PARTS = (("date", "time"), ("date", "hour"), ("year", "month", "day", "hour"), ("year", "month", "day"))
 VALUES = ("value", "reading", "measurement")
 PLACES = {
     "latitude": ("latitude", "lat"),
@@ -48,7 +49,7 @@ def read_readings(table: Table, source: "SignalSource") -> Readings:
         raise DataError(f"{table.name} has no readings under its header. Check that it is the right file.")
     node = table.column(source.node, key="data.node") if source.node else table.find(*NODES)
     time = _time_columns(table, source, wide=not node)
-    if (node and time) or (source.value and table.find(source.value)):
+    if (node and time) or table.find(source.value):
         node = node or table.column(None, *NODES, key="data.node")
         return _long(table, source, node, time or [table.column(None, *TIMES, key="data.time")])
     if node:
@@ -60,15 +61,10 @@ def _time_columns(table: Table, source: "SignalSource", wide: bool) -> list[str]
     if source.time:
         named = [source.time] if isinstance(source.time, str) else source.time
         return [table.column(one, key="data.time") for one in named]
-    for together in (
-        ("date", "time"),
-        ("date", "hour"),
-        ("year", "month", "day", "hour"),
-        ("year", "month", "day"),
-    ):
+    for together in _TIME_PARTS:
         if not table.find(*TIMES[:2]) and all(found := [table.find(one) for one in together]):
             return list(filter(None, found))
-    column = table.find(*TIMES, "unnamed 1") if wide else table.find(*TIMES)
+    column = table.find(*TIMES, "unnamed 1" if wide else None)
     return [column] if column else []
 
 
@@ -84,13 +80,8 @@ def _long(table: Table, source: "SignalSource", node: str, time: list[str]) -> R
     steps, times = _steps([table.cells[one] for one in time], table.where, source, notes)
     _check_size(table, len(times), len(nodes))
     given = _numbers(table, value, source, notes)
-    _refuse_conflicts(
-        table,
-        steps * len(nodes) + columns,
-        given[:, None],
-        lambda row: f"{ids[row]} at {times[steps[row]]}",
-        notes,
-    )
+    cells = steps * len(nodes) + columns
+    _refuse_conflicts(table, cells, given[:, None], lambda row: f"{ids[row]} at {times[steps[row]]}", notes)
     values = np.full((len(times), len(nodes)), np.nan)
     values[steps, columns] = given
     quantity = None if value == table.find(*VALUES) else value
@@ -142,7 +133,7 @@ def _only_words(cells: list[str], source: "SignalSource") -> bool:
 
 
 def _other_columns(table: Table, source: "SignalSource", *used: str) -> list[str]:
-    places = (table.find(*filter(None, [getattr(source, key), *usual])) for key, usual in PLACES.items())
+    places = (table.find(getattr(source, key), *usual) for key, usual in PLACES.items())
     # A nameless first column beside the times is the row number that pandas and R write.
     taken = {*used, *places, table.find("name"), "unnamed 1"}
     return [one for one in table.columns if one not in taken]
@@ -154,9 +145,9 @@ def _steps(
     """Each row's step, and each step's label."""
     labels = columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
     columns = [labels] if source.time_format else columns
-    ranks = [rank_stamps(one, where, source.time_format, notes, alone=len(columns) == 1) for one in columns]
     steps = np.zeros(len(labels), dtype=int)
-    for rank in ranks:
+    for column in columns:
+        rank = rank_stamps(column, where, source.time_format, notes if len(columns) == 1 else None)
         steps = np.unique(steps * len(labels) + np.array(rank, dtype=int), return_inverse=True)[1]
     return steps, [labels[row] for row in np.unique(steps, return_index=True)[1]]
 

@@ -29,9 +29,8 @@ class Moment(NamedTuple):
 
     def follows(self, earlier: "Moment") -> bool:
         """Stamps that go round, as the clock does, follow if the way forward is the shorter."""
-        if cycle := _CYCLES.get(self.kind):
-            return 0 < (self.at - earlier.at) % cycle <= cycle / 2
-        return self.kind == earlier.kind and self.at > earlier.at
+        gap, cycle = self.at - earlier.at, _CYCLES.get(self.kind)
+        return self.kind == earlier.kind and (0 < gap % cycle <= cycle / 2 if cycle else gap > 0)
 
 
 def moment(text: str, time_format: str | None = None, *, day_first: bool = False) -> Moment | None:
@@ -40,10 +39,9 @@ def moment(text: str, time_format: str | None = None, *, day_first: bool = False
             return _dated(datetime.strptime(text, time_format))
         if counted := _COUNTED.fullmatch(text):
             return Moment("number", float(counted[1]))
-        if (number := numbers.parse(text, ".")) is not None or (
-            number := numbers.parse(text, ",")
-        ) is not None:
-            return Moment("number", number)
+        for mark in ".,":
+            if (number := numbers.parse(text, mark)) is not None:
+                return Moment("number", number)
         if _NO_YEAR.fullmatch(text):
             return Moment("date with no year", _dated(datetime.fromisoformat(f"2000-{text}")).at)
         with suppress(ValueError):
@@ -56,14 +54,9 @@ def moment(text: str, time_format: str | None = None, *, day_first: bool = False
 
 
 def rank_stamps(
-    texts: Sequence[str],
-    where: Callable[[int], str],
-    time_format: str | None,
-    notes: list[str],
-    *,
-    alone: bool,
+    texts: Sequence[str], where: Callable[[int], str], time_format: str | None, notes: list[str] | None
 ) -> list[int]:
-    """Each stamp's step, from 0. `alone` is False for one of several columns that give the time together."""
+    """Each stamp's step, from 0. `notes` is None for one of several columns that give the time together."""
     distinct = list(dict.fromkeys(texts))
 
     def place(text: str) -> str:
@@ -92,7 +85,7 @@ def rank_stamps(
             f"{place(day_first[0])} has the day first, and '{month_first[0]}' the month. Use one order."
         )
     moments = read(bool(day_first))
-    ranks = _ranks(moments, notes if alone else None)
+    ranks = _ranks(moments, notes)
     if parts and not day_first and not month_first and (other := _ranks(read(True), None)) != ranks:
         unclear = next(text for text in distinct if other[text] != ranks[text])
         raise DataError(

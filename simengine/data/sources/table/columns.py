@@ -48,15 +48,8 @@ def is_identifier(column: str, values: Sequence[Attribute], ids: Sequence[str]) 
     return all(isinstance(one, str) and re.fullmatch(r"\S*[\d@]\S*", one[:100]) for one in values)
 
 
-def is_about_ties(column: str, values: Sequence[Attribute]) -> bool:
-    """By its name. A degree that is a word is a diploma."""
-    numeric = not any(isinstance(one, str) for one in values)
-    words = _words(column)
-    return bool(_NETWORK_WORDS.search(words) or (numeric and _NETWORK_NUMBERS.fullmatch(words)))
-
-
 class TrueTies:
-    """Finds columns that repeat the true network, whatever they are called."""
+    """Finds columns that are named for the network, or that repeat it whatever they are called."""
 
     def __init__(self, ids: Sequence[str], ties: Sequence[Tie]) -> None:
         self._ids = Ids(ids)
@@ -66,7 +59,11 @@ class TrueTies:
         counts = (sent, received, sent + received, Counter(source for source, _ in self._pairs))
         self._degrees = [[count[node] for node in range(len(ids))] for count in counts]
 
-    def repeated_by(self, values: Sequence[Attribute]) -> bool:
+    def given_away_by(self, column: str, values: Sequence[Attribute]) -> bool:
+        # A degree that is a word is a diploma.
+        words, numeric = _words(column), not any(isinstance(one, str) for one in values)
+        if _NETWORK_WORDS.search(words) or (numeric and _NETWORK_NUMBERS.fullmatch(words)):
+            return True
         if len(values) < _FEWEST_TO_JUDGE or len(set(values)) < 2:
             return False
         if list(values) in self._degrees:

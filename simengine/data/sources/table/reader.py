@@ -1,6 +1,7 @@
 """The user's own people and ties: files, data frames or a networkx graph."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
 from typing import Annotated, Any, Literal, Self
@@ -78,14 +79,13 @@ class Tables(Source):
         ids = people.ids(column)
         world_column = self.world and people.column(self.world, key="data.world")
         groups = _group(people.ids(world_column)) if world_column else {ONLY_WORLD: list(range(len(ids)))}
+        hint = "" if self.world else " If ids start again in each group, name its column as data.world."
         for rows in groups.values():
             if len({ids[row] for row in rows}) < len(rows):
-                hint = (
-                    "" if self.world else " If ids start again in each group, name its column as data.world."
-                )
                 people.take(rows).refuse_repeats(column, [ids[row] for row in rows], hint)
         notes: list[str] = []
-        ties, directed = self._ties(listed, people, ids, groups, notes)
+        directed = bool(listed and listed.directed) if self.directed is None else self.directed
+        ties = self._ties(listed, people, ids, groups, directed, notes) if listed else {}
         values = {name: people.values(name) for name in people.columns if name not in (column, world_column)}
         across = [(groups[name][a], groups[name][b]) for name, pairs in ties.items() for a, b in pairs]
         shown, ranked, hidden = self._sort_columns(people, values, ids, across, notes)
@@ -104,53 +104,42 @@ class Tables(Source):
     def _read(self) -> tuple[Table, str, Listed | None]:
         """The people, their id column, and the ties."""
         nodes, ties = (one.data if isinstance(one, _InMemory) else one for one in (self.nodes, self.ties))
-        if ties is None and (
-            is_graph(nodes) or (isinstance(nodes, Path) and nodes.suffix.lower() in GRAPH_FILES)
-        ):
+        graph_file = isinstance(nodes, Path) and nodes.suffix.lower() in GRAPH_FILES
+        if ties is None and (graph_file or is_graph(nodes)):
             nodes, ties = None, nodes
-        wanted = Wanted(
-            self.layout, self.source_column, self.target_column, self.weight_column, self.world, None
+        if nodes is None or is_graph(nodes):
+            alone = self._listed(ties)
+            return alone.people or self._people_in(alone), "id", alone
+        people = read_table(
+            nodes,
+            expect=[self.id, self.world, *ID_COLUMNS],
+            name=None if isinstance(nodes, Path) else "the nodes table",
+            sheet=self.nodes_sheet,
+            encoding=self.encoding,
+            decimal=self.decimal,
         )
-        if nodes is not None and not is_graph(nodes):
-            people = read_table(
-                nodes,
-                expect=[self.id, self.world, *ID_COLUMNS],
-                name=None if isinstance(nodes, Path) else "the nodes table",
-                sheet=self.nodes_sheet,
-                encoding=self.encoding,
-                decimal=self.decimal,
-            )
-            if not len(people):
-                raise DataError(f"{people.name} has a header but no people. Check that it is the right file.")
-            column = self._index_as_id(nodes, people, ties, wanted) or self._id_column(
-                people, ties is not None
-            )
-            known = Ids(people.ids(column))
-            wanted.is_id = lambda text: known.find(text) is not None
-            listed = None if ties is None else self._listed(ties, wanted)
-            if listed and listed.sources and self.id is None and not wanted.is_id(listed.sources[0]):
-                column = _column_of_names(people, listed) or column
-            return people, column, listed
-        listed = self._listed(ties, wanted)
-        return listed.people or self._people_in(listed), "id", listed
+        if not len(people):
+            raise DataError(f"{people.name} has a header but no people. Check that it is the right file.")
+        column = self._index_as_id(nodes, people, ties) or self._id_column(people, ties is not None)
+        known = Ids(people.ids(column))
+        listed = None if ties is None else self._listed(ties, known.has)
+        if listed and listed.sources and self.id is None and not known.has(listed.sources[0]):
+            column = _column_of_names(people, listed) or column
+        return people, column, listed
 
-    def _listed(self, ties: Any, wanted: Wanted) -> Listed:
-        name = None if isinstance(ties, Path) or is_graph(ties) else "the ties table"
-        return read_ties(ties, wanted, name, self.ties_sheet, self.encoding, self.decimal)
+    def _listed(self, ties: Any, is_id: Callable[[str], bool] | None = None) -> Listed:
+        named = self.source_column, self.target_column, self.weight_column
+        wanted = Wanted(self.layout, *named, self.ties_sheet, self.encoding, self.decimal, self.world, is_id)
+        return read_ties(ties, wanted, None if isinstance(ties, Path) or is_graph(ties) else "the ties table")
 
-    def _index_as_id(self, nodes: Any, people: Table, ties: Any, wanted: Wanted) -> str | None:
+    def _index_as_id(self, nodes: Any, people: Table, ties: Any) -> str | None:
         """A data frame with no id column may be indexed by node, as networkx users often have it."""
-        if (
-            self.id
-            or not hasattr(nodes, "iloc")
-            or people.find(*ID_COLUMNS, "index", *filter(None, nodes.index.names))
-        ):
+        if self.id or not hasattr(nodes, "iloc") or people.find(*ID_COLUMNS, "index", *nodes.index.names):
             return None
         index = [str(nodes.index[line - 1]) for line in people.lines]
         first = people.cells[people.columns[0]]
         if ties is not None:
-            listed = self._listed(ties, replace(wanted))
-            named = {*listed.sources, *listed.targets}
+            named = self._listed(ties).ends
             if not named <= set(index) or first == index:
                 return None
             if named <= set(first) and len(set(first)) == len(first):
@@ -198,14 +187,11 @@ class Tables(Source):
         return Table(table.name, cells, range(1, len(cells["id"]) + 1))
 
     def _ties(
-        self, listed: Listed | None, people: Table, ids: list[str], groups: Rows, notes: list[str]
-    ) -> tuple[dict[str, list[Tie]], bool]:
-        if listed is None:
-            return {}, bool(self.directed)
-        directed = bool(listed.directed) if self.directed is None else self.directed
+        self, listed: Listed, people: Table, ids: list[str], groups: Rows, directed: bool, notes: list[str]
+    ) -> dict[str, list[Tie]]:
         table = listed.table
         ties: dict[str, list[Tie]] = {}
-        if self.world and (column := table.find(self.world)):
+        if column := table.find(self.world):
             for name, rows in _rows_by_world(table, column, list(groups), people.name).items():
                 members = [ids[row] for row in groups[name]]
                 network = join(listed, rows, members, directed, f"{self.world} {name} of {people.name}")
@@ -224,7 +210,7 @@ class Tables(Source):
         if without := [name for name in groups if not ties.get(name)]:
             where = f" in world {some(without)}" if self.world else ""
             notes.append(f"{table.name} has no ties{where}, so there are none to score against.")
-        return {name: pairs for name, pairs in ties.items() if pairs}, directed
+        return {name: pairs for name, pairs in ties.items() if pairs}
 
     def _sort_columns(
         self,
@@ -254,14 +240,10 @@ class Tables(Source):
             return chosen, chosen, hidden
         free = [name for name in values if name not in (*secret, *homes) and set(values[name]) != {None}]
         true_ties = columns.TrueTies(ids, ties)
-        telling = [
-            name
-            for name in free
-            if columns.is_about_ties(name, values[name]) or true_ties.repeated_by(values[name])
-        ]
-        shown = [name for name in free if name not in telling]
+        leaking = [name for name in free if true_ties.given_away_by(name, values[name])]
+        shown = [name for name in free if name not in leaking]
         ranked = [name for name in shown if not columns.is_identifier(name, values[name], ids)]
-        if kept := [name for name in (*dict.fromkeys(homes), *telling) if name not in secret]:
+        if kept := [name for name in (*dict.fromkeys(homes), *leaking) if name not in secret]:
             notes.append(
                 f"Agents do not see {some(map(repr, kept), 10)}, which would give away households or ties. "
                 "To choose the columns yourself, list them in data.attributes."
@@ -271,7 +253,7 @@ class Tables(Source):
                 f"Agents see {some(map(repr, unranked), 10)} only if params.attributes names them: "
                 "they look like names or ids."
             )
-        return shown, ranked, {name: values[name] for name in telling} | hidden
+        return shown, ranked, {name: values[name] for name in leaking} | hidden
 
     def _wanted(self, groups: Rows) -> list[str]:
         names = sorted(groups, key=natural)
@@ -280,19 +262,17 @@ class Tables(Source):
         known, chosen = Ids(names), []
         for name in self.worlds:
             if (at := known.find(name)) is None:
-                remedy = (
-                    suggest(name, names[:50]) if self.world else "Name the column of worlds as data.world."
-                )
-                raise StudyError(f"The data has no world '{name}'. {remedy}")
+                hint = suggest(name, names[:50]) if self.world else "Name the column of worlds as data.world."
+                raise StudyError(f"The data has no world '{name}'. {hint}")
             chosen.append(names[at])
         return list(dict.fromkeys(chosen))
 
 
 def _column_of_names(people: Table, listed: Listed) -> str | None:
     """The column whose words the ties use in place of ids. Numbers might fit a column by chance."""
-    named = {*listed.sources, *listed.targets}
+    named = listed.ends
     for column, cells in () if any(map(is_number, named)) else people.cells.items():
-        if all(at is not None for at in map(Ids(cells).find, named)):
+        if all(map(Ids(cells).has, named)):
             people.notes.append(f"{people.name}: '{column}' is taken as the id, since the ties use it.")
             return column
     return None
