@@ -9,7 +9,7 @@ import pytest
 import simengine as se
 from simengine.analysis.signal import signal_errors
 from simengine.scenarios.signal.params import Sensors, SignalParams
-from simengine.scenarios.signal.prompts import spoken
+from simengine.scenarios.signal.prompts import number_text
 from tests.helpers import rows
 from tests.signal.support import (
     estimates,
@@ -59,7 +59,7 @@ def test_noise_has_the_size_asked_for():
     [(7.0, "7"), (-0.0, "0"), (1 / 3, "0.333333"), (12345678.4, "12345678"), (2e-9, "2e-09")],
 )
 def test_numbers_in_prompts(value, words):
-    assert spoken(value, 6) == words
+    assert number_text(value, 6) == words
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,8 @@ def shapes_of(network: Network) -> Array:
 
 def precision(covariance: Array) -> tuple[Array, Array]:
     """The inverse with an unknown common mean taken out, and the weights that estimate that mean."""
-    steadied = covariance + _JITTER * covariance.diagonal().mean() * np.eye(len(covariance))
-    lower = lapack.dpotri(lapack.dpotrf(steadied, lower=True)[0], lower=True)[0]
+    jittered = covariance + _JITTER * covariance.diagonal().mean() * np.eye(len(covariance))
+    lower = lapack.dpotri(lapack.dpotrf(jittered, lower=True)[0], lower=True)[0]
     inverse = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
     sums = inverse.sum(axis=1)

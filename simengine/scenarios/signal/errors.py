@@ -64,7 +64,7 @@ def sections(
     world: se.World, cells: Cells, estimates: Mapping[str, Array], labels: Mapping[str, str]
 ) -> Iterator[se.Section]:
     squared = {name: cells.squared(values) for name, values in estimates.items()}
-    by_step = {labels[name]: mean_error(one, cells.hidden, 1) for name, one in squared.items()}
+    by_step = {labels.get(name, name): mean_error(one, cells.hidden, 1) for name, one in squared.items()}
     baselines = {name: line for name, line in by_step.items() if name != "model"}
     over_time = [
         se.Series("error-over-time", "Error over time", by_step, quantity=_QUANTITY),
@@ -102,26 +102,19 @@ def spread_of_nodes(cells: Cells, model: Array, count: int) -> list[int]:
 def _traces(world: se.World, cells: Cells, estimates: Mapping[str, Array]) -> se.Figure:
     nodes, panels = spread_of_nodes(cells, estimates["model"], 3), []
     ranks = {1: ["Station"], 2: ["Best", "Worst"], 3: ["Best", "Middle", "Worst"]}[len(nodes)]
+    quantity = world.info.get("quantity") or "Value"
+    steps = range(min(len(cells.truth), _MOST_STEPS))
+    kriging, model = (np.where(cells.observed, np.nan, estimates[name]) for name in ("kriging", "model"))
+    lines = {
+        se.Mark("truth", weight=1.1): cells.truth,
+        # With markers, since an estimate between two readings has no line to stand on.
+        se.Mark("kriging", "#d55e00", "+", "dashed", weight=1): kriging,
+        se.Mark("model", "#0072b2", ".", weight=1): model,
+    }
     for rank, node in zip(ranks, nodes, strict=True):
-        seen = cells.observed[:, node]
-        lines = {
-            se.Mark("truth", weight=1.1): cells.truth[:, node],
-            # With markers, since an estimate between two readings has no line to stand on.
-            se.Mark("kriging", "#d55e00", "+", "dashed", weight=1): np.where(
-                seen, np.nan, estimates["kriging"][:, node]
-            ),
-            se.Mark("model", "#0072b2", ".", weight=1): np.where(seen, np.nan, estimates["model"][:, node]),
-        }
-        steps = range(min(len(seen), _MOST_STEPS))
-        series = [
-            (mark, steps, list(map(se.Value, listed(one[:_MOST_STEPS])))) for mark, one in lines.items()
-        ]
-        quantity = world.info.get("quantity") or "Value"
-        panels.append(
-            se.Lines(
-                f"{rank}: {world.nodes[node]}", series, from_zero=False, x_label="Step", y_label=quantity
-            )
-        )
+        series = [(mark, steps, list(map(se.Value, listed(one[steps, node])))) for mark, one in lines.items()]
+        title = f"{rank}: {world.nodes[node]}"
+        panels.append(se.Lines(title, series, from_zero=False, x_label="Step", y_label=quantity))
     caption = (
         "From the station that the model did best on to the one that it did worst on, in the first run. "
         f"Estimates are drawn only where the reading was hidden, and for at most {_MOST_STEPS} steps."

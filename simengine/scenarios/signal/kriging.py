@@ -14,7 +14,6 @@ import numpy as np
 
 from simengine.scenarios.signal.covariance import Mixture, kriging_weights, shapes_of
 from simengine.scenarios.signal.network import Array, Network
-from simengine.scenarios.signal.predictors import NeighbourMean
 
 _MEMORY = 400
 """Steps kept. Two weeks of hours, or a year of days."""
@@ -22,6 +21,21 @@ _FORGETTING = 0.98
 _LARGEST_TILE = 400
 _PRIOR_STEPS = 24
 """How many steps of experience the fitted covariance of changes is worth."""
+
+
+class NeighbourMean:
+    """The mean of the neighbours that report or, with none, the latest mean of all nodes."""
+
+    def __init__(self, network: Network) -> None:
+        self._adjacent = (network.weights > 0).astype(float)
+        self._overall = 0.0
+
+    def step(self, readings: Array) -> Array:
+        seen = ~np.isnan(readings)
+        if seen.any():
+            self._overall = readings[seen].mean()
+        count, total = self._adjacent @ seen, self._adjacent @ np.where(seen, readings, 0)
+        return np.where(seen, readings, np.where(count > 0, total / np.maximum(count, 1), self._overall))
 
 
 class Kriging:
@@ -75,11 +89,11 @@ class _Tile:
         self._read = np.zeros((0, size), bool)
         self._age = np.full(size, np.inf)
         """Steps since the last reading."""
-        self._echo, self._echoes = np.zeros(_MEMORY), np.zeros(_MEMORY)
+        self._lag_products, self._lag_counts = np.zeros(_MEMORY), np.zeros(_MEMORY)
         """Products of changes by the lag between them, and how many steps gave one."""
         self._regressions: dict[int, _Regression] = {}
         self._steps = self._next_fit = 0
-        self._kept: tuple[bytes, Array, Array] | None = None
+        self._weights: tuple[bytes, Array, Array] | None = None
 
     def step(self, readings: Array, plain: Array) -> Array:
         present = ~np.isnan(readings)
@@ -94,7 +108,7 @@ class _Tile:
         else:
             estimates = plain
         filled = np.where(present, readings, estimates)
-        self._mend(filled - estimates, present)
+        self._correct_past(filled - estimates, present)
         self._remember(filled, present)
         return filled
 
@@ -105,13 +119,13 @@ class _Tile:
         level = recent.mean(axis=0)
         if self._steps >= self._next_fit:
             self._fit(recent, level, seen)
-        if self._kept is None or self._kept[0] != seen.tobytes():
+        if self._weights is None or self._weights[0] != seen.tobytes():
             spatial = self._level, self._departure
             by_level, by_departure = (kriging_weights(one.covariance, seen) for one in spatial)
-            self._kept = seen.tobytes(), by_level, by_departure
-        estimates = self._kept[1] @ level + self._kept[2] @ (values - level)
+            self._weights = seen.tobytes(), by_level, by_departure
+        estimates = self._weights[1] @ level + self._weights[2] @ (values - level)
         if (~new & ~present).any() and (~new & present).sum() >= 2:
-            return self._follow(values[~new[seen]], seen[~new[seen]], present, estimates)
+            return self._from_own_past(values[~new[seen]], seen[~new[seen]], present, estimates)
         return np.where(new, estimates, self._past[-1]) if len(self._past) else estimates
 
     def _fit(self, recent: Array, level: Array, seen: Array) -> None:
@@ -121,9 +135,9 @@ class _Tile:
         if np.isfinite(np.delete(self._age, seen)).any():
             self._change.fit(np.diff(recent, axis=0), seen, among)
         self._next_fit = self._steps + min(max(self._steps, 1), 64)
-        self._kept = None
+        self._weights = None
 
-    def _follow(self, values: Array, seen: Array, present: Array, spatial: Array) -> Array:
+    def _from_own_past(self, values: Array, seen: Array, present: Array, spatial: Array) -> Array:
         """Estimates from each node's own past. Silences of about one length share a regression."""
         estimates = spatial.copy()
         ages = np.where(np.isinf(self._age), 0, np.minimum(self._age, len(self._past))).astype(int)
@@ -179,25 +193,25 @@ class _Tile:
 
     def _period(self) -> int:
         """The lag at which changes repeat best, past the first at which they disagree. 0 if there is none."""
-        echo = self._echo / (self._echoes + 2)
-        against = np.flatnonzero(echo < 0)
-        if not len(against) or echo[against[0] :].max() <= 0:
+        covariance = self._lag_products / (self._lag_counts + 2)
+        negative = np.flatnonzero(covariance < 0)
+        if not len(negative) or covariance[negative[0] :].max() <= 0:
             return 0
-        return int(against[0] + np.argmax(echo[against[0] :])) + 1
+        return int(negative[0] + np.argmax(covariance[negative[0] :])) + 1
 
-    def _mend(self, surprise: Array, present: Array) -> None:
+    def _correct_past(self, error: Array, present: Array) -> None:
         """A node that is back shows how far its estimates had drifted. Only later steps gain from this."""
         back = np.flatnonzero(present & (self._age > 1))
         if len(back) and len(self._past):
             ago = np.arange(len(self._past), 0, -1)[:, None]
-            self._past[:, back] += np.maximum(1 - ago / self._age[back], 0) * surprise[back]
+            self._past[:, back] += np.maximum(1 - ago / self._age[back], 0) * error[back]
 
     def _remember(self, filled: Array, present: Array) -> None:
         if len(self._past):
             change = np.where(present & np.isfinite(self._age), filled - self._past[-1], 0)
-            echoes = np.diff(self._past @ change)[::-1]
-            self._echo[: len(echoes)] += echoes
-            self._echoes[: len(echoes)] += 1
+            products = np.diff(self._past @ change)[::-1]
+            self._lag_products[: len(products)] += products
+            self._lag_counts[: len(products)] += 1
         self._past = np.vstack([self._past[1 - _MEMORY :], filled])
         self._read = np.vstack([self._read[1 - _MEMORY :], present])
         self._age[present] = 0

@@ -53,9 +53,8 @@ class Sensors:
         if noise := self._params.noise:
             # Digits far below the noise would cost tokens and say nothing.
             places = 2 - floor(log10(noise))
-            for node, draw in zip(
-                self._order, self._draws.normals(f"noise/{step}", len(values)), strict=True
-            ):
+            normals = self._draws.normals(f"noise/{step}", len(values))
+            for node, draw in zip(self._order, normals, strict=True):
                 if (value := values[node]) is not None:
                     readings[node] = round(value + noise * draw, places)
         for node in self._hidden(step):

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from simengine import World
-from simengine.scenarios.signal.kriging import Kriging
+from simengine.scenarios.signal.kriging import Kriging, NeighbourMean
 from simengine.scenarios.signal.network import Array, Network, network_of
 
 
@@ -17,21 +17,6 @@ class Predictor(Protocol):
 
     def step(self, readings: Array) -> Array:
         """An estimate for every node. `readings` is NaN where a node is missing."""
-
-
-class NeighbourMean:
-    """The mean of the neighbours that report or, with none, the latest mean of all nodes."""
-
-    def __init__(self, network: Network) -> None:
-        self._adjacent = (network.weights > 0).astype(float)
-        self._overall = 0.0
-
-    def step(self, readings: Array) -> Array:
-        seen = ~np.isnan(readings)
-        if seen.any():
-            self._overall = readings[seen].mean()
-        count, total = self._adjacent @ seen, self._adjacent @ np.where(seen, readings, 0)
-        return np.where(seen, readings, np.where(count > 0, total / np.maximum(count, 1), self._overall))
 
 
 class Persistence:
@@ -65,7 +50,7 @@ class GraphFilter:
     it. The one that has so far come closest to the readings kept from it gives the step's estimate.
     """
 
-    def __init__(self, network: Network, *, sign: bool, frequencies: int | None, step: float | None) -> None:
+    def __init__(self, network: Network, frequencies: int | None, step: float | None, *, sign: bool) -> None:
         size = len(network)
         wanted = [frequencies] if frequencies else [one for one in _FREQUENCIES if one <= max(size // 2, 1)]
         values, vectors = network.spectrum(min(max(wanted) + 8, size))
@@ -134,9 +119,7 @@ class Baseline:
         with _pools().limit(limits=1, user_api="blas"):
             if name in FILTERS:
                 step = settings.gsign_step if name == "gsign" else settings.glms_step
-                self._predictor = GraphFilter(
-                    network, sign=name == "gsign", frequencies=settings.frequencies, step=step
-                )
+                self._predictor = GraphFilter(network, settings.frequencies, step, sign=name == "gsign")
             else:
                 self._predictor = _WITHOUT_SETTINGS[name](network)
 

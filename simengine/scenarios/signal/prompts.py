@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 
 
 @lru_cache(maxsize=65536)
-def spoken(value: float, digits: int) -> str:
+def number_text(value: float, digits: int) -> str:
     """No digit before the point is rounded away."""
     rounded = round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
     return f"{rounded + 0.0:.15g}"
@@ -56,40 +56,37 @@ class Prompts:
         notes = [
             (params.history, "Previous values are readings or, where there was none, estimates."),
             (params.history > 1, "The oldest is first."),
-            (params.noise, f"Readings have noise with standard deviation {spoken(params.noise, 6)}."),
+            (params.noise, f"Readings have noise with standard deviation {number_text(params.noise, 6)}."),
             (params.hint != "none", "The hint is a statistical method's estimate, and may be wrong."),
         ]
-        return " ".join(
-            [task, *(note for wanted, note in notes if wanted), f"Reply with JSON only: {reply}."]
-        )
+        shown = [note for wanted, note in notes if wanted]
+        return " ".join([task, *shown, f"Reply with JSON only: {reply}."])
 
     def turn(self, nodes: Sequence[int], view: se.View) -> str:
         *earlier, (_, now) = view.history(None, "frame", last=self._params.history + 1)
         if self._params.nodes_per_call == 1:
             return self._describe(nodes[0], now, earlier, view)
-        blocks = [
-            f"Sensor {key}\n{self._describe(node, now, earlier, view)}" for key, node in enumerate(nodes, 1)
-        ]
-        return "\n\n".join(blocks)
+        blocks = [self._describe(node, now, earlier, view) for node in nodes]
+        return "\n\n".join(f"Sensor {key}\n{block}" for key, block in enumerate(blocks, 1))
 
     def neighbour_mean(self, node: int, now: Frame) -> float:
-        heard = self._heard(node, now)
-        return fmean(heard) if heard else now.overall
+        reported = self._neighbour_readings(node, now)
+        return fmean(reported) if reported else now.overall
 
-    def _heard(self, node: int, now: Frame) -> list[float]:
+    def _neighbour_readings(self, node: int, now: Frame) -> list[float]:
         return [one for one in map(now.readings.__getitem__, self.neighbours[node]) if one is not None]
 
     def _describe(self, node: int, now: Frame, earlier: list[tuple[int, Frame]], view: se.View) -> str:
-        params, heard = self._params, self._heard(node, now)
+        params, reported = self._params, self._neighbour_readings(node, now)
         lines = [f"Previous: {self._previous(node, earlier, view)}"] if params.history else []
-        if (params.distances and heard) or (params.neighbour_estimates and self.neighbours[node]):
+        if (params.distances and reported) or (params.neighbour_estimates and self.neighbours[node]):
             lines += ["Neighbours:", *self._neighbour_lines(node, now, earlier, view)]
         else:
-            lines.append(f"Neighbours now: {self._listed(heard)}")
-        if not heard:
-            lines.append(f"Latest mean of all sensors: {spoken(now.overall, params.digits)}")
+            lines.append(f"Neighbours now: {self._listed(reported)}")
+        if not reported:
+            lines.append(f"Latest mean of all sensors: {number_text(now.overall, params.digits)}")
         if now.hints:
-            lines.append(f"Hint: {spoken(now.hints[node], min(params.digits, _HINT_DIGITS))}")
+            lines.append(f"Hint: {number_text(now.hints[node], min(params.digits, _HINT_DIGITS))}")
         return "\n".join(lines)
 
     def _neighbour_lines(
@@ -99,7 +96,7 @@ class Prompts:
         others = self._nearest[node] if params.distances else dict.fromkeys(self.neighbours[node], "")
         for other, distance in others.items():
             reading = now.readings[other]
-            line = f"now {'missing' if reading is None else spoken(reading, params.digits)}"
+            line = f"now {'missing' if reading is None else number_text(reading, params.digits)}"
             if params.neighbour_estimates:
                 lines.append(f"- {distance}previous {self._previous(other, earlier, view)}; {line}")
             elif reading is not None:
@@ -112,7 +109,7 @@ class Prompts:
         return self._listed([one for one in values if one is not None])
 
     def _listed(self, values: Sequence[float]) -> str:
-        return ", ".join([spoken(one, self._params.digits) for one in values]) or "none"
+        return ", ".join([number_text(one, self._params.digits) for one in values]) or "none"
 
     @cached_property
     def _nearest(self) -> list[dict[int, str]]:
@@ -121,7 +118,7 @@ class Prompts:
 
         network, nearest = network_of(self._world), []
         for node, others in enumerate(self.neighbours):
-            apart = [spoken(one, 3) for one in network.kilometres(node, others).tolist()]
+            apart = [number_text(one, 3) for one in network.kilometres(node, others).tolist()]
             ranked = sorted(zip(others, apart, strict=True), key=lambda pair: float(pair[1]))
             nearest.append({other: f"{distance} km: " for other, distance in ranked})
         return nearest

@@ -4,7 +4,7 @@ After Qin, Yan and Kuruoglu, "LLM-based Online Prediction of Time-varying Graph 
 """
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -18,23 +18,16 @@ if TYPE_CHECKING:
     from simengine.scenarios.signal.network import Array
     from simengine.scenarios.signal.predictors import Baseline
 
+_error_metric = partial(se.Metric, better="lower", range=(0, None))
+
 
 class Signal(se.Scenario):
     Params = SignalParams
     params: SignalParams
     _estimates: "tuple[se.Outcome, dict[str, Array]] | None" = None
     metrics = [
-        se.Metric(
-            "mse",
-            "MSE",
-            "Mean squared error.",
-            better="lower",
-            range=(0, None),
-            headline=("all", "missing", "filtered"),
-        ),
-        se.Metric(
-            "mae", "MAE", "Mean absolute error.", better="lower", range=(0, None), headline=("all", "missing")
-        ),
+        _error_metric("mse", "MSE", "Mean squared error.", headline=("all", "missing", "filtered")),
+        _error_metric("mae", "MAE", "Mean absolute error.", headline=("all", "missing")),
     ]
     predictors = [
         se.Predictor("neighbour_mean", "simple"),
@@ -103,7 +96,7 @@ class Signal(se.Scenario):
         return self._stream() if self.params.live else self._whole()
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
-        nodes = self._open(turn, view)
+        nodes = self._unanswered(turn, view)
         if not nodes:
             return None
         reply = prompts.Value if self.params.nodes_per_call == 1 else prompts.values_reply(len(nodes))
@@ -111,7 +104,7 @@ class Signal(se.Scenario):
         return se.Ask(prompt, reply, shared=self._prompts.shared, max_tokens=prompts.tokens_for(len(nodes)))
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> list[se.Effect]:
-        answers = zip(self._open(turn, view), vars(reply).values(), strict=True)
+        answers = zip(self._unanswered(turn, view), vars(reply).values(), strict=True)
         effects: list[se.Effect] = [
             se.SetValue(node, "estimate", float(answer)) for node, answer in answers if prompts.usable(answer)
         ]
@@ -120,7 +113,7 @@ class Signal(se.Scenario):
         return [*effects, se.Count("nodes_asked_again", len(effects))] if turn.kind else effects
 
     def fallback(self, turn: se.Turn, view: se.View) -> Iterator[se.Effect]:
-        for node in self._open(turn, view):
+        for node in self._unanswered(turn, view):
             if earlier := [value for _, value in view.history(node, "estimate")]:
                 value, rule = fmean(earlier), "own_mean"
             else:
@@ -152,9 +145,7 @@ class Signal(se.Scenario):
 
         if (cells := self.cells(outcome, truth)) and cells.hidden.any():
             labels = {one.name: one.label or one.name.replace("_", " ") for one in Signal.predictors}
-            yield from sections(
-                self.world, cells, self.estimates(outcome, cells), {"model": "model"} | labels
-            )
+            yield from sections(self.world, cells, self.estimates(outcome, cells), labels)
 
     def estimates(self, outcome: se.Outcome, cells: "Cells") -> "dict[str, Array]":
         """By predictor, then by step and node. The scores and the report share them."""
@@ -220,7 +211,7 @@ class Signal(se.Scenario):
         # The scorer needs the hidden readings too. They enter only now, when no turn is left to see them.
         yield se.Step([se.SetValue(None, "series", series), se.SetValue(None, "times", times)], after=done)
 
-    def _open(self, turn: se.Turn, view: se.View) -> list[int]:
+    def _unanswered(self, turn: se.Turn, view: se.View) -> list[int]:
         """The turn's nodes that have no estimate for its step yet."""
         if self.params.nodes_per_call == 1:
             return [turn.agent]
@@ -256,8 +247,8 @@ class _Timeline:
             self._online = se.policies.Online(scenario._prompts.neighbours.__getitem__)
 
     def step(self, number: int, readings: Readings, after: Sequence[se.Step]) -> list[se.Step]:
-        if heard := [one for one in readings if one is not None]:
-            self._overall = fmean(heard)
+        if reported := [one for one in readings if one is not None]:
+            self._overall = fmean(reported)
         # Before the first reading there is nothing to estimate from.
         missing = [] if self._overall is None else [node for node in self._order if readings[node] is None]
         groups = {missing[at]: missing[at : at + self._size] for at in range(0, len(missing), self._size)}
