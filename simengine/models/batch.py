@@ -44,8 +44,8 @@ class BatchModel:
         self._gathered: Gathered = {}
         self._bytes, self._most_bytes = 0, MOST_BYTES
         self._waiters: dict[bytes, asyncio.Future[tuple[str, bytes]]] = {}
-        self._away = {key for batch in ledger.open_batches for key in batch.items}
-        self._following: dict[Batch, asyncio.Task[None]] = {}
+        self._submitted_keys = {key for batch in ledger.open_batches for key in batch.items}
+        self._tasks: dict[Batch, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._error: BaseException | None = None
 
@@ -60,7 +60,7 @@ class BatchModel:
             raise self._error
 
     def waiting_for(self) -> str:
-        return f"{len(self._following)} batches with the provider" if self._following else ""
+        return f"{len(self._tasks)} batches with the provider" if self._tasks else ""
 
     def halt(self, error: BaseException) -> None:
         """Batches that are with the provider stay there, and the next run collects them."""
@@ -76,17 +76,16 @@ class BatchModel:
         sent, raw = collected or await self._await_result(request)
         line = orjson.loads(raw)
         answer, error = line.get("response") or {}, line.get("error") or {}
-        response = Response(
-            "", latency_s=monotonic() - start, http_status=answer.get("status_code"), sent=sent
-        )
+        latency = monotonic() - start
+        response = Response("", latency_s=latency, http_status=answer.get("status_code"), sent=sent)
         try:
             if answer:
                 return self._interpreter.read(request, orjson.dumps(answer.get("body")), response)
             response.text = f"{error.get('code')}: {error.get('message')}"
             raise Fault("batch_unanswered", response, maybe_billed=error.get("code") == LOST)
         except Fault as fault:
-            hopeless = request.retry >= MOST_SUBMISSIONS and error.get("code") != QUOTA
-            if not fault.stop and (hopeless or error.get("code") == REFUSED):
+            exhausted = request.retry >= MOST_SUBMISSIONS and error.get("code") != QUOTA
+            if not fault.stop and (exhausted or error.get("code") == REFUSED):
                 fault.stop = ModelError(
                     f'The provider did not run a batch: "{response.text[:400]}" Check [model], and run again.'
                 )
@@ -95,15 +94,15 @@ class BatchModel:
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        for task in self._following.values():
+        for task in self._tasks.values():
             task.cancel()
-        await asyncio.gather(*self._following.values(), return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
         await self._api.close()
         if self.direct:
             await self.direct.close()
 
     async def _await_result(self, request: Request) -> tuple[str, bytes]:
-        request.under_way = request.key in self._away
+        request.under_way = request.key in self._submitted_keys
         if self._error:
             raise self._error
         waiter = self._waiters[request.key] = asyncio.get_running_loop().create_future()
@@ -131,9 +130,9 @@ class BatchModel:
             self._start(Batch(secrets.token_hex(8), {key: one[2] for key, one in gathered.items()}), gathered)
 
     def _start(self, batch: Batch, gathered: Gathered) -> None:
-        self._following[batch] = asyncio.create_task(self._see_through(batch, gathered))
+        self._tasks[batch] = asyncio.create_task(self._run_batch(batch, gathered))
 
-    async def _see_through(self, batch: Batch, gathered: Gathered) -> None:
+    async def _run_batch(self, batch: Batch, gathered: Gathered) -> None:
         size = sum(len(line) for _, line, _ in gathered.values())
         costs: dict[bytes, float | None] = {}
         try:
@@ -144,11 +143,11 @@ class BatchModel:
             await self._ledger.closed(batch, collected.lines)
             unanswered = {"cost_usd": None if collected.code == LOST else 0.0}
             costs = {key: collected.lines.get(key, unanswered)["cost_usd"] for key in batch.items}
-            self._hand_out(batch, collected)
+            self._deliver(batch, collected)
         except Exception as error:
             self.halt(self._api.explained(error))
         finally:
-            del self._following[batch]
+            del self._tasks[batch]
             if not size:
                 self._budget.refund(costs)
             batch.still_running.set()
@@ -161,10 +160,10 @@ class BatchModel:
         gathered.clear()
         return await self._api.create(batch)
 
-    def _hand_out(self, batch: Batch, collected: Collected) -> None:
+    def _deliver(self, batch: Batch, collected: Collected) -> None:
         unanswered = {"error": {"code": collected.code, "message": collected.message}}
         for key, sent in batch.items.items():
-            self._away.discard(key)
+            self._submitted_keys.discard(key)
             line = collected.lines.get(key, unanswered)
             if key in self._waiters and not self._waiters[key].done():
                 self._waiters[key].set_result((sent, orjson.dumps(line)))
@@ -174,8 +173,8 @@ class BatchModel:
     async def _make_room(self, batch: Batch, size: int, collected: Collected) -> Collected:
         """Too many tokens are queued: wait for the batches ahead, or else send less at a time."""
         batch.still_running.set()
-        order = list(self._following)
-        if ahead := [self._following[other] for other in order[: order.index(batch)]]:
+        order = list(self._tasks)
+        if ahead := [self._tasks[other] for other in order[: order.index(batch)]]:
             await asyncio.wait(ahead)
         elif len(batch.items) == 1:
             return collected._replace(code=REFUSED)

@@ -14,7 +14,7 @@ from simengine.models.answers import Interpreter, parse_json
 _POLL_S = (0.1, 60.0)
 _LIST_LAG_S = 5
 _OVER = ("completed", "failed", "expired", "cancelled")
-_MAY_PASS = (openai.APIConnectionError, openai.InternalServerError, openai.RateLimitError)
+_TRANSIENT = (openai.APIConnectionError, openai.InternalServerError, openai.RateLimitError)
 
 QUOTA, REFUSED, LOST = "token_limit_exceeded", "refused", "lost"
 
@@ -70,10 +70,10 @@ class BatchApi:
                 completion_window="24h",
                 metadata={"simengine": batch.name},
             )
-        except _MAY_PASS:
+        except _TRANSIENT:
             return None
         except openai.APIStatusError as error:
-            return Collected({}, REFUSED, self._words(error))
+            return Collected({}, REFUSED, self._message(error))
         batch.batch_id = created.id
         await self._ledger.submitted(batch)
         return None
@@ -102,7 +102,7 @@ class BatchApi:
         if not isinstance(error, openai.OpenAIError):
             return error
         return ModelError(
-            f'The Batch API answered: "{self._words(error)}" Check the key, and that the endpoint has this '
+            f'The Batch API answered: "{self._message(error)}" Check the key, and that the endpoint has this '
             "API. Batches already submitted are collected when you run again."
         )
 
@@ -124,7 +124,7 @@ class BatchApi:
                 state, failures = await self._client.batches.retrieve(str(batch.batch_id)), 0
                 if state.status in _OVER:
                     return state
-            except _MAY_PASS:
+            except _TRANSIENT:
                 if (failures := failures + 1) >= 10:
                     raise
             batch.still_running.set()
@@ -140,5 +140,5 @@ class BatchApi:
         except (ValueError, KeyError, TypeError, AttributeError):
             return b"", {}
 
-    def _words(self, error: Exception) -> str:
+    def _message(self, error: Exception) -> str:
         return self._interpreter.redact(str(error).encode()).decode()[:400]

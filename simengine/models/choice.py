@@ -22,21 +22,11 @@ def environment(folders: Iterable[Path]) -> dict[str, str]:
             from dotenv import dotenv_values
 
             try:
-                found |= {
-                    name: value for name, value in dotenv_values(file, encoding="utf-8-sig").items() if value
-                }
+                values = dotenv_values(file, encoding="utf-8-sig")
             except UnicodeDecodeError:
                 raise StudyError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+            found |= {name: value for name, value in values.items() if value}
     return found | {name: value for name, value in os.environ.items() if value}
-
-
-def read_key(variable: str | None, values: dict[str, str], *, needed: bool) -> str | None:
-    key = values.get(variable or "", "").strip()
-    if not key and needed:
-        raise StudyError(f"There is no API key. Set {variable} in the environment, or in a file named .env.")
-    if not (key.isascii() and key.isprintable()):
-        raise StudyError(f"The key in {variable} has a line break or an odd character in it. Paste it again.")
-    return key or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +46,13 @@ class ModelChoice:
 
     def key(self) -> str | None:
         """Asked for only when a call is due, so that a finished study needs no key."""
-        settings = self.settings
-        needed = bool(settings.api_key_env) or settings.endpoint == OPENAI_URL
-        return read_key(settings.key_variable, self.secrets, needed=needed)
+        name = self.settings.key_variable
+        key = self.secrets.get(name or "", "").strip()
+        if not key and (self.settings.api_key_env or self.settings.endpoint == OPENAI_URL):
+            raise StudyError(f"There is no API key. Set {name} in the environment, or in a file named .env.")
+        if not (key.isascii() and key.isprintable()):
+            raise StudyError(f"The key in {name} has a line break or an odd character in it. Paste it again.")
+        return key or None
 
     def document(self) -> dict[str, Any]:
         toy = self.weights is not None and is_toy(self.weights)

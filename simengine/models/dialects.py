@@ -26,7 +26,7 @@ class Dialect(NamedTuple):
     ignored: tuple[str, ...] = ()
     """Parameters that are accepted and have no effect."""
     refused: tuple[str, ...] = ()
-    hottest: float | None = None
+    max_temperature: float | None = None
     """A higher temperature is silently lowered to this."""
     adds: dict[str, Any] = {}
     per_digit: float = ONE_TOKEN_A_DIGIT
@@ -53,7 +53,7 @@ DIALECTS = {
         r"api\.anthropic\.com",
         dropped_keywords=BOUNDS,
         ignored=("seed", "logprobs", "presence_penalty", "frequency_penalty", "reasoning_effort"),
-        hottest=1.0,
+        max_temperature=1.0,
         bare_429_is_final=True,
     ),
     "gemini": Dialect(r"generativelanguage\.googleapis\.com", refused=("seed",)),

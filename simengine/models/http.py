@@ -15,7 +15,7 @@ from simengine.models.protocol import Fault, Request, Response
 from simengine.models.requests import RequestBuilder
 from simengine.models.settings import is_this_machine
 
-_PATIENCE_S = 120
+_BASE_TIMEOUT_S = 120
 _SECONDS_PER_TOKEN = 0.05
 
 
@@ -41,9 +41,8 @@ class HttpModel:
             request.edition, request.under_way = self._builder.edition, True
         data, sent = self._builder.body(request)
         # The deadline covers the whole try: keep-alive padding would reset a read time-out for ever.
-        deadline = self._timeout_s or (_PATIENCE_S + _SECONDS_PER_TOKEN * request.token_limit) * min(
-            1 + request.retry, 3
-        )
+        usual = _BASE_TIMEOUT_S + _SECONDS_PER_TOKEN * request.token_limit
+        deadline = self._timeout_s or usual * min(1 + request.retry, 3)
         start = monotonic()
         try:
             async with (
@@ -77,13 +76,12 @@ class HttpModel:
 
     def _fault(self, error: Exception, response: Response) -> Fault:
         # Only the error's kind is kept where its text could quote the request, and so the key.
-        response.text = (
-            str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-        )
+        connecting = isinstance(error, aiohttp.ClientConnectorError)
+        response.text = str(error) if connecting else type(error).__name__
         if isinstance(error, aiohttp.ClientSSLError):
             stop = ModelError(f"{response.text}. Check model.base_url, and this machine's certificates.")
             return Fault("rejected", response, stop=stop)
-        if isinstance(error, aiohttp.ClientConnectorError):
+        if connecting:
             return Fault("unreachable", response)
         if isinstance(error, TimeoutError):
             response.text = f"no complete answer within {response.latency_s:.0f} s"

@@ -68,8 +68,8 @@ class LearntRate:
         accepted = self._sent - self._refused
         # Between two 429s the provider gave this much, so its limit is no lower.
         measured = accepted / span
-        telling = span >= 0.5 and accepted >= 3
-        if telling:
+        informative = span >= 0.5 and accepted >= 3
+        if informative:
             self._start_span(now)
             if measured >= self._proven[1] or now - self._proven[0] > _PROOF_LASTS_S:
                 self._proven = (now, measured)
@@ -79,9 +79,9 @@ class LearntRate:
                 return
         proven = min(self._proven[1], rate) if now - self._proven[0] <= _PROOF_LASTS_S else 0.0
         keep = 0.975 if lasted > 3 else 0.93 if lasted > 0.8 or measured > 0.7 * rate else 0.7
-        if not telling and accepted >= 3 and measured < 0.5 * rate:
+        if not informative and accepted >= 3 and measured < 0.5 * rate:
             keep = 0.5
-        if telling and lasted < 0.25 * span:
+        if informative and lasted < 0.25 * span:
             keep = 0.0  # The time went on a pause, and what came through after it shows the limit.
             proven = max(proven, min(accepted / min(span, 1.0), rate / 2))
         self._base = max(rate * keep, 0.99 * proven, 0.05)
@@ -101,6 +101,7 @@ _SHARE = 0.992
 _TIMER_SLACK = 0.006
 _CATCH_UP = 0.5
 _CHARS_PER_TOKEN = 4
+_DEBIT_RULES = ("larger", "sum", "prompt")
 
 
 class Pace:
@@ -110,7 +111,7 @@ class Pace:
         self._requests = _Limit("requests", rpm)
         self._tokens = _TokenLimit("tokens", tpm)
         self._learnt = LearntRate()
-        self._silences = 0
+        self._refusals_in_a_row = 0
 
     @property
     def known(self) -> bool:
@@ -135,7 +136,7 @@ class Pace:
     def answered(
         self, now: float, headers: Mapping[str, str] | None, size: int, token_limit: int, used: int
     ) -> None:
-        self._silences = 0
+        self._refusals_in_a_row = 0
         self._tokens.note_usage(size, used)
         if headers:
             known = self.known
@@ -152,9 +153,9 @@ class Pace:
         if headers:
             self._requests.read(now, headers)
             self._tokens.read(now, headers)
-        if self._learnt.refused(now, sent_at, adjust=not self._silences):
-            wait = wait or min(0.02 * 3**self._silences, 5)
-            self._silences = min(self._silences + 1, 10)
+        if self._learnt.refused(now, sent_at, adjust=not self._refusals_in_a_row):
+            wait = wait or min(0.02 * 3**self._refusals_in_a_row, 5)
+            self._refusals_in_a_row = min(self._refusals_in_a_row + 1, 10)
         self.pause(now + (wait or 0))
 
     def pause(self, until: float) -> None:
@@ -233,18 +234,16 @@ class _TokenLimit(_Limit):
             return
         self._calibrated, self._scale = True, 1.0
         debit = self._stated - self._remaining
-        errors = {
-            rule: abs(self._debit(rule, size, token_limit) - debit) for rule in ("larger", "sum", "prompt")
-        }
+        errors = {rule: abs(self._debit(rule, size, token_limit) - debit) for rule in _DEBIT_RULES}
         rule = min(errors, key=errors.__getitem__)
         if errors[rule] <= 0.35 * debit:
             self._rule, self._scale = rule, debit / self._debit(rule, size, token_limit)
 
     def _debit(self, rule: str, size: int, token_limit: int) -> float:
         prompt = size / _CHARS_PER_TOKEN
-        return self._scale * (
-            max(prompt, token_limit) if rule == "larger" else prompt + token_limit * (rule == "sum")
-        )
+        if rule == "larger":
+            return self._scale * max(prompt, token_limit)
+        return self._scale * (prompt + token_limit if rule == "sum" else prompt)
 
 
 def _number(text: str | None) -> float:

@@ -40,7 +40,7 @@ def look_up(settings: ModelSettings) -> tuple[Tariff | None, int | None]:
     if settings.price:
         tiers = ((0, settings.price),)
     elif listing and "service_tier" not in settings.extra:
-        tiers = _dearest_tiers(listing)
+        tiers = _highest_tiers(listing)
     tariff = Tariff(tiers, _BATCH_DISCOUNT if settings.batch else 1.0) if tiers else None
     return tariff, settings.context_window or (listing.context_window if listing else None)
 
@@ -58,13 +58,13 @@ def _listing(settings: ModelSettings) -> Any:
     return None
 
 
-def _dearest_tiers(listing: Any) -> tuple[tuple[int, Price], ...]:
+def _highest_tiers(listing: Any) -> tuple[tuple[int, Price], ...]:
     """Some prices change with the hour. A budget must hold at the dearest of the coming week."""
     now = datetime.now(UTC)
     prices = [listing.get_prices(now + timedelta(hours=hours)) for hours in range(7 * 24)]
     names = {"input": "input", "output": "output", "cached_input": "cache_read", "cache_write": "cache_write"}
-    dearest = max(prices, key=lambda price: _at(getattr(price, "output_mtok", None), 0) or 0)
-    rates = {name: getattr(dearest, f"{listed}_mtok", None) for name, listed in names.items()}
+    highest = max(prices, key=lambda price: _at(getattr(price, "output_mtok", None), 0) or 0)
+    rates = {name: getattr(highest, f"{listed}_mtok", None) for name, listed in names.items()}
     if rates["input"] is None or rates["output"] is None:
         return ()
     starts = {0} | {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}

@@ -67,22 +67,16 @@ class Model(Protocol):
     async def close(self) -> None: ...
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """A try that brought no usable reply. It may pass, unless it carries a reason to stop."""
 
-    def __init__(
-        self,
-        status: str,
-        response: Response,
-        *,
-        stop: SimengineError | None = None,
-        retry_after: float | None = None,
-        maybe_billed: bool = False,
-    ) -> None:
-        super().__init__(response.text)
-        response.finish = "error"
-        self.status = status
-        self.response = response
-        self.stop = stop
-        self.retry_after = retry_after
-        self.maybe_billed = maybe_billed
+    status: str
+    response: Response
+    stop: SimengineError | None = None
+    retry_after: float | None = None
+    maybe_billed: bool = False
+
+    def __post_init__(self) -> None:
+        super().__init__(self.response.text)
+        self.response.finish = "error"

@@ -11,14 +11,7 @@ from typing import Any
 import orjson
 
 from simengine.errors import RunError, StudyError
-from simengine.models.dialects import (
-    BOUNDS,
-    CACHES_AT_BREAKPOINTS,
-    DIALECTS,
-    THINKS,
-    Dialect,
-    schema_for,
-)
+from simengine.models.dialects import BOUNDS, CACHES_AT_BREAKPOINTS, DIALECTS, THINKS, schema_for
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request
 from simengine.models.schema import SentSchema
@@ -28,10 +21,10 @@ from simengine.models.tokens import estimate_tokens
 ROOM_TO_THINK = 4096
 _USUAL_OUTPUT_LIMIT = 16_000
 _LEAST_ROOM = 64
-_TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 _ABOUT_THE_SCHEMA = re.compile(
     r"schema|response.format|grammar|json_object|m(in|ax)Items|requested parameters", re.I
 )
+_UNKNOWN_FIELD = re.compile(r"unsupported|not supported|unknown|unrecognized|not permitted", re.I)
 _SHORTEN = "Show fewer attributes or fewer people, or use a model with a longer window."
 
 
@@ -49,7 +42,7 @@ class RequestBuilder:
         self._chosen_limit: int | None = self._chosen.pop("max_tokens", None)
         thinks = THINKS.search(settings.name) or settings.reasoning_effort
         self._thinking = ROOM_TO_THINK if thinks and settings.reasoning_effort != "none" else 0
-        self._caution = 1.05
+        self._margin = 1.05
         """How far above our estimate the server's count of a prompt may be."""
         self._most_output: int | None = None
         self._breakpoints = api == "openai" and bool(CACHES_AT_BREAKPOINTS.match(settings.name))
@@ -67,7 +60,7 @@ class RequestBuilder:
         if self.window is None or request.prompt.size + limit < self.window:
             return limit
         tokens = estimate_tokens(request.prompt, self.dialect.per_digit)
-        room = self.window - round(tokens * self._caution)
+        room = self.window - round(tokens * self._margin)
         if room < (self._chosen_limit or min(limit, _LEAST_ROOM)):
             raise self.too_long(request, f"about {tokens:,} tokens, and the window is {self.window:,}")
         return min(limit, room)
@@ -108,16 +101,11 @@ class RequestBuilder:
 
     def leave_more_room(self, request: Request) -> bool:
         """After an overflow that our own limit on output may have caused."""
-        if (
-            self.window is None
-            or self._chosen_limit
-            or request.token_limit <= _LEAST_ROOM
-            or self._caution > 2
-        ):
+        if self.window is None or request.prompt.size + request.token_limit < self.window:
             return False
-        if request.prompt.size + request.token_limit < self.window:
+        if self._chosen_limit or request.token_limit <= _LEAST_ROOM or self._margin > 2:
             return False
-        self._caution *= 1.15
+        self._margin *= 1.15
         self.edition += 1
         return True
 
@@ -140,11 +128,8 @@ class RequestBuilder:
     def _adaptation(self, complaint: str, token_limit: int) -> str | None:
         dialect = self.dialect
         if re.search(r"max_\w*tokens", complaint, re.I):
-            other = _TOKEN_FIELDS[dialect.token_field == "max_tokens"]
-            unknown = re.search(
-                r"unsupported|not supported|unknown|unrecognized|not permitted", complaint, re.I
-            )
-            if unknown and other not in self._tried_fields:
+            other = "max_completion_tokens" if dialect.token_field == "max_tokens" else "max_tokens"
+            if _UNKNOWN_FIELD.search(complaint) and other not in self._tried_fields:
                 self._tried_fields.add(other)
                 self.dialect = dialect._replace(token_field=other)
                 return f"the limit on output is sent as {other}"
@@ -158,9 +143,6 @@ class RequestBuilder:
         about_schema = _ABOUT_THE_SCHEMA.search(complaint)
         if not about_schema or dialect.schema_mode == "none" or "response_format" in self._chosen:
             return None
-        return self._loosen_schema(dialect)
-
-    def _loosen_schema(self, dialect: Dialect) -> str:
         if dialect.schema_mode == "json_object":
             self.dialect = dialect._replace(schema_mode="none")
             return "the endpoint takes no response_format, so only the prompt asks for JSON"
@@ -174,11 +156,8 @@ class RequestBuilder:
         dialect = self.dialect
         body: dict[str, Any] = {"model": self._settings.label, dialect.token_field: token_limit}
         if dialect.schema_mode == "json_schema":
-            sent = schema_for(dialect, schema.json)
-            body["response_format"] = {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "strict": True, "schema": sent},
-            }
+            strict = {"name": "reply", "strict": True, "schema": schema_for(dialect, schema.json)}
+            body["response_format"] = {"type": "json_schema", "json_schema": strict}
         elif dialect.schema_mode == "json_object":
             body["response_format"] = {"type": "json_object"}
         if cache_key is not None:
@@ -198,8 +177,8 @@ class RequestBuilder:
                 raise StudyError(f"{self._api} refuses the parameter '{name}'. Take it out of [model].")
             if name in dialect.ignored:
                 self._notice(f"{label}: {self._api} ignores the parameter '{name}'.")
-        if dialect.hottest and self._chosen.get("temperature", 0) > dialect.hottest:
-            self._notice(f"{label}: {self._api} lowers the temperature to {dialect.hottest}.")
+        if dialect.max_temperature and self._chosen.get("temperature", 0) > dialect.max_temperature:
+            self._notice(f"{label}: {self._api} lowers the temperature to {dialect.max_temperature}.")
         if self._api == "openrouter" and not {"order", "only"} & set(self._chosen.get("provider", ())):
             self._notice(
                 f"{label}: OpenRouter spreads calls over several hosts. To pin one, set "

@@ -25,19 +25,17 @@ class Retrying:
         # Setting up tenacity costs as much as the rest of a call, so only calls that failed pay for it.
         return await self._retry(request, first)
 
-    async def _retry(self, request: Request, first: Fault) -> Response:
+    async def _retry(self, request: Request, fault: Fault) -> Response:
         own_failures, answers = 0, self._gate.answers
 
         def wait(state: RetryCallState) -> float:
             return 0 if fault.status in _THE_GATE_WAITS else _BACKOFF(state)
 
-        fault = first
-        async for attempt in AsyncRetrying(
-            sleep=self._gate.rest, wait=wait, retry=retry_if_exception_type(Fault)
-        ):
+        attempts = AsyncRetrying(sleep=self._gate.rest, wait=wait, retry=retry_if_exception_type(Fault))
+        async for attempt in attempts:
             with attempt:
                 if attempt.retry_state.attempt_number == 1:
-                    raise first
+                    raise fault
                 try:
                     return await self._try(request)
                 except Fault as latest:

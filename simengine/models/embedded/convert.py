@@ -57,9 +57,8 @@ def _describe_tokenizer(
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType["CONTROL" if one in special else "NORMAL"] for one in tokens])
-    writer.add_token_merges(
-        [one if isinstance(one, str) else " ".join(one) for one in tokenizer["model"]["merges"]]
-    )
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([one if isinstance(one, str) else " ".join(one) for one in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

@@ -19,7 +19,7 @@ from simengine.models.tokens import estimate_tokens
 _TOKENS_IN_A_COMPLAINT = 480
 _GROWTH = 1.25
 
-Opening = int | None
+Prefix = int | None
 """The id of the shared text that a prompt opens with, if it does."""
 
 
@@ -49,23 +49,23 @@ class EmbeddedModel:
         self._gate, self._builder, self._connect = gate, builder, connect
         self._server: Server | None = None
         self._queue = asyncio.Lock()
-        self._wanted: Counter[Opening] = Counter()
+        self._wanted: Counter[Prefix] = Counter()
         """Of the calls in the queue."""
         self._freed = asyncio.Event()
         self._free: list[int] = []
         """The slots that are idle, longest first."""
-        self._holds: dict[int, Opening] = {}
+        self._cached: dict[int, Prefix] = {}
         """Of each slot's last prompt."""
 
     async def complete(self, request: Request) -> Response:
-        opening = request.prompt.part.id if request.prompt.opens_with_part else None
-        self._wanted[opening] += 1
+        prefix = request.prompt.part.id if request.prompt.opens_with_part else None
+        self._wanted[prefix] += 1
         try:
             async with self._queue:
-                server = await self._server_for(request, opening)
-                slot = await self._take_slot(server, opening)
+                server = await self._server_for(request, prefix)
+                slot = await self._take_slot(server, prefix)
         finally:
-            self._wanted -= Counter([opening])
+            self._wanted -= Counter([prefix])
         request.slot = slot if server.shape.slots > 1 else None
         try:
             self._gate.raise_if_halted()
@@ -82,17 +82,17 @@ class EmbeddedModel:
         if server:
             await server.close()
 
-    async def _server_for(self, request: Request, opening: Opening) -> Server:
+    async def _server_for(self, request: Request, prefix: Prefix) -> Server:
         """A slot that is too short would cut the reply off, so the prompt is counted, not estimated."""
         sizing, limit = self._sizing, request.token_limit
         # Reshaping empties the cache, so slots are made long enough for a repair.
         after_prompt = 2 * limit + _TOKENS_IN_A_COMPLAINT
-        server = self._server or await self._restart(
-            sizing.shape(estimate_tokens(request.prompt) + after_prompt)
-        )
+        server = self._server
+        if server is None:
+            server = await self._restart(sizing.shape(estimate_tokens(request.prompt) + after_prompt))
         counted = await server.count_tokens(self._builder.body(request)[0])
         tokens = sizing.window if counted is None else counted
-        unread = opening not in self._holds.values()
+        unread = prefix not in self._cached.values()
         best = sizing.shape((tokens + after_prompt) * (1 if unread else _GROWTH))
         too_few = min(best.slots, self._wanted.total()) > 1.5 * server.shape.slots
         too_short = server.shape.room < min(tokens + limit + 1, sizing.window)
@@ -104,7 +104,7 @@ class EmbeddedModel:
         if last := self._machine.user:
             await last._until(last._idle)
             await last.close()
-        self._machine.user, self._free, self._holds = self, list(range(shape.slots)), {}
+        self._machine.user, self._free, self._cached = self, list(range(shape.slots)), {}
         server = self._server = Server(self._weights, shape, self._machine.threads)
         try:
             await server.start(self._connect)
@@ -113,29 +113,29 @@ class EmbeddedModel:
             raise
         return server
 
-    async def _take_slot(self, server: Server, opening: Opening) -> int:
+    async def _take_slot(self, server: Server, prefix: Prefix) -> int:
         def holders() -> list[int]:
-            return [slot for slot in self._free if self._holds.get(slot) == opening]
+            return [slot for slot in self._free if self._cached.get(slot) == prefix]
 
-        if opening is not None and opening in self._holds.values():
+        if prefix is not None and prefix in self._cached.values():
             had_to_wait = not holders()
             await self._until(holders)
-            missing = self._wanted[opening] + had_to_wait - len(holders())
-            others = [slot for slot in self._unclaimed() if self._holds.get(slot) != opening]
+            missing = self._wanted[prefix] + had_to_wait - len(holders())
+            others = [slot for slot in self._unclaimed() if self._cached.get(slot) != prefix]
             if copies := others[: max(missing, 0)]:
                 await server.copy(holders()[0], copies)
-                self._holds |= dict.fromkeys(copies, opening)
+                self._cached |= dict.fromkeys(copies, prefix)
         await self._until(lambda: self._free)
         slot = (holders() or self._unclaimed() or self._free)[0]
         self._free.remove(slot)
-        self._holds[slot] = opening
+        self._cached[slot] = prefix
         return slot
 
     def _unclaimed(self) -> list[int]:
-        """The free slots, less one for each queueing call that would find its opening there."""
+        """The free slots, less one for each queueing call that would find its prefix there."""
         claims, unclaimed = self._wanted.copy(), []
         for slot in self._free:
-            held = self._holds.get(slot)
+            held = self._cached.get(slot)
             claims[held] -= 1
             if held is None or claims[held] < 0:
                 unclaimed.append(slot)
@@ -144,7 +144,7 @@ class EmbeddedModel:
     def _idle(self) -> bool:
         return self._server is None or len(self._free) == self._server.shape.slots
 
-    async def _until(self, holds: Callable[[], object]) -> None:
-        while not holds():
+    async def _until(self, condition: Callable[[], object]) -> None:
+        while not condition():
             self._freed.clear()
             await self._freed.wait()

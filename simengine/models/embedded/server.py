@@ -36,17 +36,17 @@ class Server:
         import aiohttp
 
         key = secrets.token_hex(16)
-        order = {"weights": str(self._weights), "threads": self._threads, "folder": gettempdir()}
-        with TemporaryFile() as complaints:
+        options = {"weights": str(self._weights), "threads": self._threads, "folder": gettempdir()}
+        with TemporaryFile() as stderr:
             process = self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", str(Path(__file__).with_name("serve.py"))),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                stderr=complaints,
+                stderr=stderr,
                 start_new_session=True,
             )
             assert process.stdin and process.stdout
-            process.stdin.write(orjson.dumps(order | self.shape._asdict() | {"key": key}) + b"\n")
+            process.stdin.write(orjson.dumps(options | self.shape._asdict() | {"key": key}) + b"\n")
             async for line in process.stdout:
                 if line.startswith(b"ready "):
                     address = line.split()[1].decode()
@@ -58,12 +58,12 @@ class Server:
                     )
                     self._connection = connect(f"{address}/v1", key), control
                     return
-            complaints.seek(0)
-            lines = complaints.read().decode(errors="replace").splitlines()
+            stderr.seek(0)
+            lines = stderr.read().decode(errors="replace").splitlines()
         reason = next((line for line in lines if "error" in line.lower()), "no reason given").strip()
         # The system kills a process that takes too much memory, and leaves it no time to say so.
-        starved = any("alloc" in line for line in lines) or await process.wait() == -9
-        remedy = f"Memory may be short. {_USE_LESS}" if starved else "Download the file again."
+        out_of_memory = any("alloc" in line for line in lines) or await process.wait() == -9
+        remedy = f"Memory may be short. {_USE_LESS}" if out_of_memory else "Download the file again."
         raise ModelError(f"llama.cpp cannot load {self._weights.name} ({reason}). {remedy}")
 
     async def complete(self, request: Request) -> Response:

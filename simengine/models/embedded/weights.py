@@ -28,9 +28,8 @@ def find_weights(name: str, observer: Observer) -> Path:
     """`name` is a path, `owner/repo`, `owner/repo:QUANT` or `owner/repo/file.gguf`."""
     path = Path(name)
     if not path.is_file():
-        if not re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+|/.+\.gguf)?", name) or re.fullmatch(
-            r"[^/]+/[^/]+\.gguf", name
-        ):
+        on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+|/.+\.gguf)?", name)
+        if not on_hub or re.fullmatch(r"[^/]+/[^/]+\.gguf", name):
             raise ModelError(f"There is no file {name}. Give model.name a GGUF file's path or a hub name.")
         path = _converted(name, observer) if _CONVERTIBLE.fullmatch(name) else _downloaded(name)
     with path.open("rb") as file:
@@ -45,7 +44,7 @@ def is_toy(weights: Path) -> bool:
 
 def checksum(weights: Path) -> str:
     """The file's SHA-256, worked out once for each state of the file."""
-    return _remembered(["checksum", _state(weights)], lambda: file_checksum(weights))
+    return _cached(["checksum", _state(weights)], lambda: file_checksum(weights))
 
 
 class Layout(NamedTuple):
@@ -55,24 +54,21 @@ class Layout(NamedTuple):
 
 
 def layout(weights: Path) -> Layout:
-    def work_out() -> str:
+    def compute() -> str:
         from gguf import GGUFReader
 
         try:
             fields = GGUFReader(weights).fields
             family = fields["general.architecture"].contents() + "."
-            facts = {
-                name.removeprefix(family): one.contents()
-                for name, one in fields.items()
-                if name.startswith(family)
-            }
+            own = [name for name in fields if name.startswith(family)]
+            facts = {name.removeprefix(family): fields[name].contents() for name in own}
             return f"{facts['context_length']} {_bytes_a_token(facts)}"
         except (ValueError, KeyError, IndexError):
             raise ModelError(
                 f"{weights} is damaged, or is not a language model. Download it again."
             ) from None
 
-    return Layout(*map(int, _remembered(["layout", _state(weights)], work_out).split()))
+    return Layout(*map(int, _cached(["layout", _state(weights)], compute).split()))
 
 
 def _bytes_a_token(facts: dict[str, Any]) -> int:
@@ -90,14 +86,14 @@ def _state(file: Path) -> str:
     return f"{file.resolve()} {file.stat().st_size} {file.stat().st_mtime_ns}"
 
 
-def _remembered(question: object, work_out: Callable[[], str], holds: Callable[[str], bool] = bool) -> str:
-    note = cache_folder() / f"{digest(question)}.txt"
-    if not (note.exists() and holds(note.read_text(encoding="utf-8"))):
-        _write_whole(note, lambda draft: draft.write_text(work_out(), encoding="utf-8"))
+def _cached(key: object, compute: Callable[[], str], is_valid: Callable[[str], bool] = bool) -> str:
+    note = cache_folder() / f"{digest(key)}.txt"
+    if not (note.exists() and is_valid(note.read_text(encoding="utf-8"))):
+        _write_atomically(note, lambda draft: draft.write_text(compute(), encoding="utf-8"))
     return note.read_text(encoding="utf-8")
 
 
-def _write_whole(target: Path, write: Callable[[Path], object]) -> None:
+def _write_atomically(target: Path, write: Callable[[Path], object]) -> None:
     """A process that is killed halfway leaves no half file under the final name."""
     with TemporaryDirectory(dir=target.parent) as folder:
         write(Path(folder, target.name))
@@ -112,7 +108,7 @@ def _converted(name: str, observer: Observer) -> Path:
         observer.notice(f"Fetching {name}, and converting it once to {target}.")
         (source,) = {_fetch(name, file).parent for file in SOURCE_FILES}
         with observer.task("Converting") as advance:
-            _write_whole(target, lambda draft: convert(source, draft, advance))
+            _write_atomically(target, lambda draft: convert(source, draft, advance))
     return target
 
 
@@ -128,7 +124,7 @@ def _downloaded(name: str) -> Path:
         return str(_fetch(repository, chosen))
 
     # Remembering the file keeps later runs offline, and on the same weights.
-    return Path(_remembered(name, download, os.path.exists))
+    return Path(_cached(name, download, os.path.exists))
 
 
 def _choose(repository: str, quantisation: str) -> str:
