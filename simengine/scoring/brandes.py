@@ -37,9 +37,9 @@ def betweenness(
         progress(size, size)
     else:
         starts = np.arange(size) if sources is None else np.asarray(sources)
-        # A node is never inside a path from itself, so a source has one source fewer to speak for it.
-        voices = len(starts) - np.bincount(starts, minlength=size)
-        values = _in_batches(network, starts, progress) / (np.maximum(voices, 1) * (size - 2))
+        # A node is never inside a path from itself, so its estimate rests on the other sources alone.
+        samples = len(starts) - np.bincount(starts, minlength=size)
+        values = _in_batches(network, starts, progress) / (np.maximum(samples, 1) * (size - 2))
     if not np.isfinite(values).all():
         raise DataError("The network has too many shortest paths to count (over 1e308). Audit a part of it.")
     return values

@@ -38,14 +38,14 @@ def _move_nodes(
         node = queue.popleft()
         queued[node] = False
         own, strength = labels[node], strengths[node]
-        pull = {own: 0.0}
+        weight_to = {own: 0.0}
         for other, weight in neighbours[node]:
             label = labels[other]
-            pull[label] = pull[label] + weight if label in pull else weight
+            weight_to[label] = weight_to[label] + weight if label in weight_to else weight
         sums[own] -= strength
         share = strength / total
-        best, most = own, pull[own] - sums[own] * share + 1e-9
-        for label, weight in pull.items():
+        best, most = own, weight_to[own] - sums[own] * share + 1e-9
+        for label, weight in weight_to.items():
             if weight > most and (gain := weight - sums[label] * share) > most:
                 best, most = label, gain
         sums[best] += strength

@@ -36,8 +36,8 @@ class Estimate(NamedTuple):
 
     def interval(self) -> dict[str, float]:
         """At 95%. NaN where a group has a single node."""
-        reach = float(stdtrit(self.freedom, 1 - LEVEL / 2) * np.linalg.norm(self.pulls))
-        return {"low": self.value - reach, "high": self.value + reach}
+        margin = float(stdtrit(self.freedom, 1 - LEVEL / 2) * np.linalg.norm(self.pulls))
+        return {"low": self.value - margin, "high": self.value + margin}
 
     def clear(self) -> bool:
         """Whether the interval leaves out zero."""
@@ -58,9 +58,8 @@ def mean_of(totals: np.ndarray, counts: np.ndarray) -> Estimate:
         return Estimate(nan, np.zeros(len(counts)), 0)
     totals = np.where(counts > 0, totals, 0)
     mean = float(totals.sum() / counts.sum())
-    return Estimate(
-        mean, (totals - mean * counts) / counts.sum() * sqrt(nodes / max(nodes - 1, 1)), nodes - 1
-    )
+    pulls = (totals - mean * counts) / counts.sum() * sqrt(nodes / max(nodes - 1, 1))
+    return Estimate(mean, pulls, nodes - 1)
 
 
 def gap_of(totals: np.ndarray, counts: np.ndarray | int, contrast: Contrast) -> Estimate:
@@ -100,11 +99,10 @@ def standard_gap(values: np.ndarray, contrast: Contrast) -> Estimate:
 
 def describe_gap(values: np.ndarray, contrast: Contrast) -> dict[str, Any]:
     gap, inside, outside = gap_of(values, 1, contrast), values[contrast.inside], values[contrast.outside]
-    if not np.ptp(np.concatenate([inside, outside])):
+    both = np.concatenate([inside, outside])
+    if not np.ptp(both):
         gap = gap.times(0)
-    above = (
-        ranks(np.concatenate([inside, outside]))[: len(inside)].sum() - len(inside) * (len(inside) + 1) / 2
-    )
+    above = ranks(both)[: len(inside)].sum() - len(inside) * (len(inside) + 1) / 2
     return {
         "difference": gap.value,
         **gap.interval(),
@@ -125,19 +123,20 @@ def after_degree(
     degree, member = degree[both].astype(float), contrast.inside[both].astype(float)
     knots = np.unique([0, 1, 2, *np.quantile(degree, _DEGREE_KNOTS, method="lower")])
     curve = np.column_stack([np.ones(len(degree)), np.maximum(degree[:, None] - knots, 0)])
-    basis, strengths, _ = np.linalg.svd(curve, full_matrices=False)
-    basis = basis[:, strengths > _NOISE * strengths[0]]
+    basis, singular, _ = np.linalg.svd(curve, full_matrices=False)
+    basis = basis[:, singular > _NOISE * singular[0]]
     free = member - basis @ (basis.T @ member)
     freedom = len(degree) - basis.shape[1] - 1
     if free @ free < _NOISE or freedom < 1:
         return {}
     weights = free / (free @ free)
-    room = np.maximum(1 - (basis**2).sum(axis=1) - free * weights, _NOISE)
+    hc3 = np.maximum(1 - (basis**2).sum(axis=1) - free * weights, _NOISE)
     found = {}
     for name, values in measures.items():
         left = values[both] - basis @ (basis.T @ values[both])
-        left *= np.abs(left).max() > _NOISE * np.abs(values).max()
-        gap = Estimate(float(weights @ left), weights * (left - (weights @ left) * free) / room, freedom)
+        if np.abs(left).max() <= _NOISE * np.abs(values).max():
+            left *= 0
+        gap = Estimate(float(weights @ left), weights * (left - (weights @ left) * free) / hc3, freedom)
         found[name] = {"difference": gap.value, **gap.interval()}
     return found
 

@@ -54,14 +54,8 @@ class Groups:
             first, second = self.labels
             return [Contrast(first, second, members[first], members[second])]
         large = {label: inside for label, inside in members.items() if inside.sum() >= SMALLEST_COMPARED}
-        return [
-            Contrast(label, None, one, self.specified & ~one) for label, one in (large or members).items()
-        ]
-
-
-def _find_column(columns: Mapping[str, Any], name: str) -> str | None:
-    """The column of that name, in whichever letter case."""
-    return name if name in columns else next((one for one in columns if _fold(one) == _fold(name)), None)
+        compared = large or members
+        return [Contrast(label, None, one, self.specified & ~one) for label, one in compared.items()]
 
 
 def make_groups(
@@ -72,7 +66,7 @@ def make_groups(
     unspecified: Sequence[Attribute] | None = None,
 ) -> Groups:
     """`between` keeps two values alone. `unspecified` lists the values that mean "not given"."""
-    column = _find_column(columns, name)
+    column = name if name in columns else next((one for one in columns if _fold(one) == _fold(name)), None)
     if column is None:
         remedy = suggest(name, columns) if columns else "It has no node attributes: give it a table of nodes."
         raise DataError(f"{network} has no column '{name}' to group by. {remedy}")
@@ -101,10 +95,8 @@ def make_groups(
             notes.append(f'{column} 0 is read as a group. If it means "not given", set unspecified to 0.')
         kept = sorted(counts.keys() - {_fold(_label(value)) for value in unspecified or ()}, key=_sort_key)
     _check_count(network, column, [spellings[key] for key in kept])
-    if len(kept) > 2 and (small := sum(counts[key] < SMALLEST_COMPARED for key in kept)) not in (
-        0,
-        len(kept),
-    ):
+    small = sum(counts[key] < SMALLEST_COMPARED for key in kept)
+    if len(kept) > 2 and 0 < small < len(kept):
         notes.append(
             f"Groups of fewer than {SMALLEST_COMPARED} get no gap of their own ({plural(small, 'group')})."
         )

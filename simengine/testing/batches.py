@@ -40,9 +40,8 @@ class FakeBatches:
 
     async def _upload(self, request: web.Request) -> web.Response:
         file: Any = (await request.post())["file"]
-        return self._answer(
-            "upload", web.json_response({"id": self._store(file.file.read()), "object": "file"})
-        )
+        stored = {"id": self._store(file.file.read()), "object": "file"}
+        return self._answer("upload", web.json_response(stored))
 
     async def _download(self, request: web.Request) -> web.Response:
         return self._answer("download", web.Response(body=self._files[request.match_info["id"]]))
@@ -56,22 +55,20 @@ class FakeBatches:
         return self._answer("create", web.json_response(batch))
 
     async def _list(self, request: web.Request) -> web.Response:
-        return web.json_response(
-            {"object": "list", "data": [*self.batches.values()][::-1], "has_more": False}
-        )
+        newest_first = list(reversed(self.batches.values()))
+        return web.json_response({"object": "list", "data": newest_first, "has_more": False})
 
     async def _retrieve(self, request: web.Request) -> web.Response:
         batch = self.batches[request.match_info["id"]]
         if batch["status"] == "in_progress" and self.ready():
-            lines = [
-                self._result(orjson.loads(one)) for one in self._files[batch["input_file_id"]].splitlines()
-            ]
+            requests = self._files[batch["input_file_id"]].splitlines()
+            lines = [self._result(orjson.loads(one)) for one in requests]
             Random(0).shuffle(lines)
-            for field, failed in (("output_file_id", False), ("error_file_id", True)):
-                chosen = [
-                    line for line in lines if ((line["response"] or {}).get("status_code") != 200) == failed
-                ]
-                batch[field] = self._store(b"\n".join(map(orjson.dumps, chosen))) if chosen else None
+            files: dict[str, list[bytes]] = {"output_file_id": [], "error_file_id": []}
+            for line in lines:
+                answered = (line["response"] or {}).get("status_code") == 200
+                files["output_file_id" if answered else "error_file_id"].append(orjson.dumps(line))
+            batch |= {field: self._store(b"\n".join(rows)) if rows else None for field, rows in files.items()}
             batch["status"] = "expired" if any(line["error"] for line in lines) else "completed"
         return web.json_response(batch)
 
@@ -82,8 +79,7 @@ class FakeBatches:
         chat = Chat(line["body"], {})
         answer = self._server.respond(chat)
         if isinstance(answer, web.Response):
-            return result | {
-                "response": {"status_code": answer.status, "body": orjson.loads(answer.text or "")}
-            }
+            body = orjson.loads(answer.text or "")
+            return result | {"response": {"status_code": answer.status, "body": body}}
         self.answered.append(line["custom_id"])
         return result | {"response": {"status_code": 200, "body": completion(chat, answer)}}

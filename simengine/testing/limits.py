@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from aiohttp import web
 
-from simengine.testing.server import Chat, Responder, completion, from_schema
+from simengine.testing.server import Chat, completion, from_schema
 
 
 class RateLimit:
@@ -50,15 +50,8 @@ class RateLimit:
 class Limited:
     """A responder behind a rate limit. Tokens are debited as OpenAI documents it."""
 
-    def __init__(
-        self,
-        limit: RateLimit,
-        unit: str = "requests",
-        *,
-        headers: bool = True,
-        respond: Responder = from_schema,
-    ) -> None:
-        self.limit, self._unit, self._headers, self._respond = limit, unit, headers, respond
+    def __init__(self, limit: RateLimit, unit: str = "requests", *, headers: bool = True) -> None:
+        self.limit, self._unit, self._headers = limit, unit, headers
         self.granted: list[tuple[float, float]] = []
         """(time, cost) of each request that passed."""
         self.refused = 0
@@ -67,12 +60,10 @@ class Limited:
         cost = 1 if self._unit == "requests" else max(len(chat.text) // 4, chat.body.get("max_tokens", 0))
         wait = self.limit.take(monotonic(), cost)
         headers = self.limit.headers(self._unit) | ({"retry-after": str(ceil(wait))} if wait else {})
+        sent = headers if self._headers else None
         if wait:
             self.refused += 1
-            body: dict[str, Any] = {"error": {"message": "Rate limit reached", "code": "rate_limit_exceeded"}}
-        else:
-            self.granted.append((monotonic(), cost))
-            body = completion(chat, self._respond(chat))
-        return web.json_response(
-            body, status=429 if wait else 200, headers=headers if self._headers else None
-        )
+            error = {"message": "Rate limit reached", "code": "rate_limit_exceeded"}
+            return web.json_response({"error": error}, status=429, headers=sent)
+        self.granted.append((monotonic(), cost))
+        return web.json_response(completion(chat, from_schema(chat)), headers=sent)

@@ -61,21 +61,15 @@ class FakeServer:
     """Serves from a thread while its `with` block lasts."""
 
     def __init__(
-        self,
-        respond: Responder = from_schema,
-        *,
-        delay: Callable[[], float] | None = None,
-        port: int = 0,
-        keep: bool = True,
+        self, respond: Responder = from_schema, *, delay: Callable[[], float] | None = None, keep: bool = True
     ) -> None:
         self.respond, self.delay = respond, delay
         self.count = self.in_flight = self.most_in_flight = 0
         self.chats: list[Chat] = []
         """Every request so far, if `keep`."""
         self._keep = keep
-        self._socket = socket.create_server(("127.0.0.1", port), backlog=4096)
-        self.port: int = self._socket.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self._socket = socket.create_server(("127.0.0.1", 0), backlog=4096)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/v1"
         self.app = web.Application(client_max_size=2**28)
         self.app.router.add_post("/v1/chat/completions", self._chat)
 
@@ -126,16 +120,12 @@ class FakeServer:
 def completion(chat: Chat, answer: Any, finish: str = "stop") -> dict[str, Any]:
     """The body of a chat completion. A token is four characters here."""
     text = answer if isinstance(answer, str) else orjson.dumps(answer).decode()
-    tokens_in, tokens_out = len(chat.text) // 4, len(text) // 4
+    usage = {"prompt_tokens": len(chat.text) // 4, "completion_tokens": len(text) // 4}
     return {
         "id": "fake",
         "object": "chat.completion",
         "created": 0,
         "model": chat.body["model"],
         "choices": [{"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}],
-        "usage": {
-            "prompt_tokens": tokens_in,
-            "completion_tokens": tokens_out,
-            "total_tokens": tokens_in + tokens_out,
-        },
+        "usage": usage | {"total_tokens": sum(usage.values())},
     }
