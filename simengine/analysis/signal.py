@@ -11,6 +11,8 @@ from simengine.scenarios.signal import Signal
 from simengine.scenarios.signal.errors import listed, mean_error, spread_of_nodes
 from simengine.study.setup import Setup, Trust, restore_setup
 
+_NO_SAY_IN_ERRORS = ("ask", "apply", "fallback", "score", "Params", "version")
+
 
 def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> list[dict[str, Any]]:
     """One JSON-like entry for each condition and world of the signal scenario that has complete runs.
@@ -21,21 +23,18 @@ def signal_errors(log: str | Path, *, traces: int = 3, trust: Trust = False) -> 
     """
     with Database(log) as database:
         reader = Reader(database)
-        run_results = reader.run_results()
+        runs, run_results = reader.runs(), reader.run_results()
+        declared = read_declarations(reader, runs, trust)
         groups: dict[tuple[str, str], list[Run]] = {}
-        declared = read_declarations(reader, reader.runs(), trust)
-        for run in reader.runs():
+        for run in runs:
             wanted = declared[run.condition.digest].extends == "signal"
             if wanted and run_results.get(run.run_id, RunResult()).status == "complete":
                 groups.setdefault((run.condition.digest, run.world_key), []).append(run)
         found = []
-        for (name, _), runs in groups.items():
-            built_in = declared[name].built_in(
-                but_for=("ask", "apply", "fallback", "score", "Params", "version")
-            )
-            found.append(
-                _pooled(reader, restore_setup(reader, runs[0].condition, trust, built_in), runs, traces)
-            )
+        for (name, _), some in groups.items():
+            built_in = declared[name].built_in(_NO_SAY_IN_ERRORS)
+            setup = restore_setup(reader, some[0].condition, trust, built_in)
+            found.append(_pooled(reader, setup, some, traces))
     return [entry for entry in found if entry]
 
 

@@ -26,6 +26,18 @@ def sides(gap: Row) -> str:
     return f"{gap['group']} minus {gap['versus'] or 'the rest'}"
 
 
+def by_condition(widening: Sequence[Row]) -> list[list[Row]]:
+    conditions = defaultdict(list)
+    for row in widening:
+        conditions[row["condition_digest"]].append(row)
+    return list(conditions.values())
+
+
+def at_main_k(table: Row, part: str, metric: str) -> list[Row]:
+    """The rows that the words and the figures report, from one part of a table of link prediction."""
+    return [row for row in table[part] if (row["metric"], row["k"]) == (metric, table["main_k"])]
+
+
 def network_findings(network: Row) -> Row:
     rho = network["correlations"]
     pairs = [pair for pair in combinations(CENTRALITIES, 2) if rho[pair[0]][pair[1]] is not None]
@@ -87,7 +99,7 @@ def _tallies(networks: Sequence[Row]) -> Iterator[str]:
     for network in networks:
         agents = [(one, "model", "adamic_adar") for one in network["agent_links"]]
         for table, first, second in [(network["links"], "adamic_adar", "jaccard"), *agents]:
-            if table and (pair := _pair(_verdict(table, "precision"), first, second)):
+            if table and (pair := _pair(table, "precision", first, second)):
                 pairs[table.get("condition"), table["main_k"], first, second].append(pair)
     for (condition, k, first, second), listed in pairs.items():
         clear = Counter(pair["fairer"] for pair in listed if pair["clear"])
@@ -114,8 +126,14 @@ def _about_network(network: Row, group: str) -> Iterator[str]:
     gap = findings["largest_gap"]
     if not gap["beyond_chance"]:
         yield f"no gap is beyond what shuffled labels give. The largest is in {_gap(gap, group)}"
+    elif (left := gap["after_degree"]) and left["low"] is not None:
+        yield (
+            f"the largest gap is in {_gap(gap, group)} Between nodes of like degree the gap is "
+            f"{left['difference']:.3g} ({left['low']:.3g} to {left['high']:.3g}), "
+            f"against {gap['difference']:.3g} overall."
+        )
     else:
-        yield f"the largest gap is in {_gap(gap, group)}{_after_degree(gap)}"
+        yield f"the largest gap is in {_gap(gap, group)}"
     if alike := findings["most_alike"]:
         line = f"{' and '.join(map(label, alike['measures']))} agree most (Spearman {alike['spearman']:.3f})"
         if least := findings["least_related_to_clustering"]:
@@ -124,16 +142,6 @@ def _about_network(network: Row, group: str) -> Iterator[str]:
     if table := network["links"]:
         said = (_fairer(table, metric, "adamic_adar", "jaccard") for metric in ("precision", "recall"))
         yield from filter(None, said)
-
-
-def _after_degree(gap: Row) -> str:
-    left = gap["after_degree"]
-    if not left or left["low"] is None:
-        return ""
-    return (
-        f" Between nodes of like degree the gap is {left['difference']:.3g} "
-        f"({left['low']:.3g} to {left['high']:.3g}), against {gap['difference']:.3g} overall."
-    )
 
 
 def _about_agents(table: Row) -> Iterator[str]:
@@ -147,21 +155,16 @@ def _about_agents(table: Row) -> Iterator[str]:
     yield from filter(None, (_fairer(table, "precision", "model", one) for one in ("adamic_adar", "jaccard")))
 
 
-def _verdict(table: Row, metric: str) -> Row:
-    return next(one for one in table["fairness"] if (one["metric"], one["k"]) == (metric, table["main_k"]))
-
-
-def _pair(verdict: Row, *names: str) -> Row | None:
-    return next((one for one in verdict["pairs"] if {one["fairer"], one["than"]} == set(names)), None)
+def _pair(table: Row, metric: str, *names: str) -> Row | None:
+    pairs = at_main_k(table, "fairness", metric)[0]["pairs"]
+    return next((one for one in pairs if {one["fairer"], one["than"]} == set(names)), None)
 
 
 def _fairer(table: Row, metric: str, *names: str) -> str | None:
-    verdict = _verdict(table, metric)
-    pair = _pair(verdict, *names)
-    if pair is None:
+    if not (pair := _pair(table, metric, *names)):
         return None
-    fairer, other, sizes = pair["fairer"], pair["than"], verdict["gap_sizes"]
-    lead = f"in {metric}@{verdict['k']}, {label(fairer)}"
+    fairer, other, sizes = pair["fairer"], pair["than"], at_main_k(table, "fairness", metric)[0]["gap_sizes"]
+    lead = f"in {metric}@{table['main_k']}, {label(fairer)}"
     if not pair["by"]:
         return f"{lead} and {label(other)} have the same gap ({sizes[fairer]:.3f})."
     # A predictor that finds nothing has no gap, so each gap stands beside the mean that it belongs to.
@@ -173,15 +176,11 @@ def _fairer(table: Row, metric: str, *names: str) -> str | None:
 
 
 def _means(table: Row, metric: str, over: str) -> Row:
-    rows = (row for row in table["table"] if (row["metric"], row["k"]) == (metric, table["main_k"]))
-    return {row["predictor"]: row[over] for row in rows}
+    return {row["predictor"]: row[over] for row in at_main_k(table, "table", metric)}
 
 
 def _about_widening(widening: Sequence[Row], group: str) -> Iterator[str]:
-    conditions = defaultdict(list)
-    for row in widening:
-        conditions[row["condition_digest"]].append(row)
-    for rows in conditions.values():
+    for rows in by_condition(widening):
         several = len({row["group"] for row in rows}) > 1
         parts = []
         for verdict in "wider", "narrower":

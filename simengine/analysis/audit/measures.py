@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from simengine.analysis.audit.subject import EXACT_UP_TO, SAMPLED_SOURCES, AuditSettings, Rankers, Subject
+from simengine.analysis.audit.subject import AuditSettings, Rankers, Subject
 from simengine.engine.draws import Draws
-from simengine.errors import DataError
 from simengine.observer import Observer
 from simengine.scenarios.links import classic
 from simengine.scenarios.links.fairness import CONVENTION, Fairness
@@ -20,6 +19,9 @@ from simengine.scoring.groups import Groups
 from simengine.scoring.sparse import degrees, tie_list
 
 MEASURES = ("pagerank", "betweenness", "degree", "eigenvector", "clustering")
+EXACT_UP_TO = 20_000
+"""Nodes. Betweenness of a larger network is estimated from SAMPLED_SOURCES of them."""
+SAMPLED_SOURCES = 2_000
 _QUANTILES = (0, 5, 10, 25, 50, 75, 90, 95, 99, 100)
 _BINS = 30
 
@@ -136,11 +138,6 @@ def _share(part: float, whole: float) -> float:
     return part / whole if whole else nan
 
 
-def check_size(subject: Subject, settings: AuditSettings) -> None:
-    if settings.splits and (problem := classic.too_large(subject.network)):
-        raise DataError(f"{subject.name} {problem}. Set splits to 0 to audit it without link prediction.")
-
-
 def classic_table(
     subject: Subject, groups: Groups, settings: AuditSettings, observer: Observer
 ) -> dict[str, Any] | None:
@@ -160,7 +157,7 @@ def classic_table(
 
 
 def agents_table(subject: Subject, rankers: Rankers, groups: Groups) -> dict[str, Any]:
-    """The model beside the classic scores, on the splits that it played and the agents that answered."""
+    """The model beside the classic scores, on the splits that it ran and the agents that answered."""
     fairness = Fairness(len(subject.ids), rankers.k, groups)
     for split in rankers.splits:
         fairness.add(*split)

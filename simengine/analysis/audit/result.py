@@ -1,6 +1,6 @@
 """What `audit` gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from simengine.analysis.audit import findings
@@ -22,7 +22,7 @@ class Audit:
     """For a log: each condition's gaps beside the real ones."""
     left_out: list[str]
     """And whatever else the readers had to say."""
-    nodes: list[tuple[Subject, Groups, Values]] = field(default_factory=list)
+    nodes: list[tuple[Subject, Groups, Values]]
 
     command: ClassVar[str] = "audit"
 
@@ -48,9 +48,8 @@ class Audit:
             found += about_origin(False, one["model"], one["model_kind"], one["toy_model"])
             if one.get("short_rankings") or one.get("failed_turns"):
                 message = (
-                    f"{one['condition']}: {plural(one['short_rankings'], 'short ranking')}, whose "
-                    "empty places "
-                    f"are misses, and {plural(one['failed_turns'], 'failed turn')}, left out for all "
+                    f"{one['condition']}: {plural(one['short_rankings'], 'short ranking')}, whose empty "
+                    f"places are misses, and {plural(one['failed_turns'], 'failed turn')}, left out for all "
                     "predictors."
                 )
                 found.append(Caution("failed_turns", message))

@@ -26,7 +26,19 @@ from simengine.study.spec import Study
 from simengine.text import plural
 
 _LAYOUTS = ("edges", "matrix", "adjacency")
-UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
+_UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
+_NO_SAY_IN_HITS = (
+    "Params",
+    "version",
+    "ask",
+    "apply",
+    "fallback",
+    "score",
+    "baselines",
+    "tables",
+    "report_run",
+)
+"""A subclass of Links that replaces only these is audited without running its code."""
 
 
 @dataclass(frozen=True)
@@ -61,20 +73,19 @@ def find_networks(source: Any, choice: Choice) -> Found:
     if suffix == ".zip" or path.is_dir():
         return _from_study({"data": {"source": "karnataka", "path": path}}, choice)
     if _is_duckdb(path):
-        return from_log(path, choice)
+        return _from_log(path, choice)
     return _from_table(path, choice)
 
 
-def real_subject(world: World, truth: Truth, about: dict[str, Any]) -> Subject:
+def _real_subject(world: World, truth: Truth, about: dict[str, Any]) -> Subject:
     network = adjacency(len(world), world.ties if truth.ties is None else truth.ties)
     name = f"world {world.name}" if world.name.isdecimal() else world.name
     columns = world.attributes | truth.attributes
-    return Subject(
-        name, world.name, world.nodes, network, columns, about, [UNDIRECTED] if world.directed else []
-    )
+    notes = [_UNDIRECTED] if world.directed else []
+    return Subject(name, world.name, world.nodes, network, columns, about, notes)
 
 
-def implied_settings(seed: int, is_links: bool, params: Mapping[str, Any]) -> dict[str, Any]:
+def _implied_settings(seed: int, is_links: bool, params: Mapping[str, Any]) -> dict[str, Any]:
     """What makes the audit's splits and groups those of a `links` study."""
     shared = LinkSettings.model_fields if is_links else ()
     return {"seed": seed} | {key: params[key] for key in shared if params.get(key) is not None}
@@ -90,12 +101,11 @@ def _is_duckdb(path: Path) -> bool:
 
 def _from_dataset(dataset: Dataset) -> Found:
     about = {"synthetic": dataset.synthetic, "citation": dataset.citation}
-    subjects = [real_subject(one, dataset.truths.get(one.name, Truth()), about) for one in dataset.worlds]
+    subjects = [_real_subject(one, dataset.truths.get(one.name, Truth()), about) for one in dataset.worlds]
     return Found(subjects, list(dataset.notes))
 
 
 def _from_study(source: Any, choice: Choice) -> Found:
-
     study = Study.load(source)
     study = replace(study, values={"scenario": None} | study.values)
     if choice.worlds and isinstance(data := study.values.get("data"), Source):
@@ -105,8 +115,7 @@ def _from_study(source: Any, choice: Choice) -> Found:
     cells = list(study.cells())
     first = cells[0][1]
     is_links = first.scenario and issubclass(find_scenario(first.scenario, study.folder).value, Links)
-    found = Found([], settings=implied_settings(first.seed, is_links, first.params))
-    found.heeded = ("worlds",)
+    found = Found([], settings=_implied_settings(first.seed, is_links, first.params), heeded=("worlds",))
     distinct = {repr(cell.data): (swept, cell) for swept, cell in cells}
     for swept, cell in distinct.values():
         part = _from_dataset(read_source(cell.data, study.folder).load())
@@ -126,40 +135,22 @@ def _from_table(source: Any, choice: Choice) -> Found:
         raise DataError(f"layout cannot be '{choice.reading['layout']}'. Choose from: {', '.join(_LAYOUTS)}.")
     name = str(source.name) if hasattr(source, "is_directed") and source.name else None
     read = read_network(source, name=name, **choice.reading)
-    notes = [*read.notes, UNDIRECTED] if read.directed else list(read.notes)
+    notes = [*read.notes, _UNDIRECTED] if read.directed else list(read.notes)
     if read.weights and len(set(read.weights)) > 1:
         notes.append("Weights are ignored: every tie counts once.")
     network = adjacency(len(read.nodes), read.ties)
     nodes = choice.reading.get("nodes")
     people = Path(nodes).name if isinstance(nodes, str | os.PathLike) else ""
     # With no world's name in the draws, renaming a file changes no figure.
-    return Found(
-        [Subject(read.name, "", read.nodes, network, read.attributes, notes=notes, people=people)],
-        heeded=tuple(choice.reading),
-    )
+    subject = Subject(read.name, "", read.nodes, network, read.attributes, notes=notes, people=people)
+    return Found([subject], heeded=tuple(choice.reading))
 
 
-_NO_SAY_IN_HITS = (
-    "Params",
-    "version",
-    "ask",
-    "apply",
-    "fallback",
-    "score",
-    "baselines",
-    "tables",
-    "report_run",
-)
-"""A subclass of Links that replaces only these is audited without running its code."""
-
-
-def from_log(path: Path, choice: Choice) -> Found:
+def _from_log(path: Path, choice: Choice) -> Found:
     with Database(path) as database:
         reader = Reader(database)
         chosen = _choose(path, reader.runs(), choice)
-        ended = {
-            run_id for run_id, run_result in reader.run_results().items() if run_result.status == "complete"
-        }
+        ended = {run_id for run_id, one in reader.run_results().items() if one.status == "complete"}
         runs = [run for run in chosen if run.run_id in ended]
         if not runs:
             raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
@@ -171,7 +162,7 @@ def from_log(path: Path, choice: Choice) -> Found:
             if declared[name].extends == "links"
         }
         first = conditions[next(iter(rankings or conditions))]
-        found = Found([], settings=implied_settings(first.seed, bool(rankings), first.params))
+        found = Found([], settings=_implied_settings(first.seed, bool(rankings), first.params))
         found.heeded = ("worlds", "runs")
         if left := len(chosen) - len(runs):
             found.notes.append(f"{path.name}: left out {plural(left, 'run')} that did not complete.")
@@ -224,8 +215,8 @@ def _world_subjects(
 ) -> list[Subject]:
     first = finished[0][0]
     world, truth = reader.worlds([first.world_key])[first.world_key]
-    real = real_subject(world, truth, {key: first.condition.data[key] for key in ("synthetic", "citation")})
-    known = truth.ties is not None
+    real = _real_subject(world, truth, {key: first.condition.data[key] for key in ("synthetic", "citation")})
+    known = None if truth.ties is None else real
     repeated = any(run.replicate for run, _ in finished)
     made, rankers = [], dict[str, Rankers]()
     for run, outcome in finished:
@@ -238,15 +229,9 @@ def _world_subjects(
             entry.short_rankings += outcome.counts.get("short_rankings", 0)
             entry.failed_turns += len(outcome.failures)
         elif outcome.ties or declared[run.condition.digest].extends == "ties":
-            simulated = replace(
-                real,
-                name=f"{real.name}, {about['condition']}"
-                + (f", replicate {run.replicate}" if repeated else ""),
-                network=adjacency(len(world), outcome.ties),
-                about=real.about | about | {"run_id": run.run_id, "replicate": run.replicate},
-                notes=[],
-                real=real if known else None,
-            )
-            made.append(simulated)
+            name = f"{real.name}, {about['condition']}" + (f", replicate {run.replicate}" if repeated else "")
+            network = adjacency(len(world), outcome.ties)
+            about = real.about | about | {"run_id": run.run_id, "replicate": run.replicate}
+            made.append(Subject(name, real.world, real.ids, network, real.columns, about, real=known))
     real.rankers = list(rankers.values())
     return [real, *made] if known else made

@@ -10,10 +10,6 @@ from scipy import sparse
 from simengine.engine.world import Attribute
 from simengine.scenarios.links.scenario import LinkSettings
 
-EXACT_UP_TO = 20_000
-"""Nodes. Betweenness of a larger network is estimated from SAMPLED_SOURCES of them."""
-SAMPLED_SOURCES = 2_000
-
 
 class AuditSettings(LinkSettings):
     group: str = "gender"

@@ -16,6 +16,7 @@ from simengine.analysis.audit.subject import AuditSettings, Found, Subject
 from simengine.analysis.audit.widening import widening
 from simengine.errors import DataError, StudyError
 from simengine.observer import PLAIN, Observer
+from simengine.scenarios.links.classic import too_large
 from simengine.scoring.gaps import steady
 from simengine.scoring.groups import Groups, make_groups
 from simengine.study.setup import Trust
@@ -58,9 +59,8 @@ def audit(
     _settings(given)  # Before any file is read.
     reading = {"nodes": nodes, "id": id, "layout": layout, "sheet": sheet, "encoding": encoding}
     reading |= {"source_column": source_column, "target_column": target_column, "decimal": decimal}
-    choice = Choice(
-        {key: one for key, one in reading.items() if one is not None}, _texts(worlds), _texts(runs), trust
-    )
+    reading = {key: one for key, one in reading.items() if one is not None}
+    choice = Choice(reading, _texts(worlds), _texts(runs), trust)
     found = [_find(name, source, choice) for name, source in _named(networks)]
     if not found:
         raise StudyError("There is nothing to audit. Name a network file, a graph, a study or a log.")
@@ -83,10 +83,8 @@ def audit(
             exact.append((subject, its, measured))
             values[subject] = {name: steady(one) for name, one in measured.items()}
             rows.append(_report(subject, values[subject], its, settings, watcher))
-
-    return Audit(
-        settings.model_dump(), rows, _plain(widening(values, groups)), [*dict.fromkeys(notes)], exact
-    )
+    changes = _plain(widening(values, groups))
+    return Audit(settings.model_dump(), rows, changes, list(dict.fromkeys(notes)), exact)
 
 
 def _settings(values: Mapping[str, Any]) -> AuditSettings:
@@ -108,18 +106,16 @@ def _texts(values: Any) -> list[str]:
     return [str(one).strip() for one in ([values] if isinstance(values, str | int) else values or ())]
 
 
+def _is_network(one: Any) -> bool:
+    return isinstance(one, str) or any(hasattr(one, mark) for mark in ("__fspath__", "is_directed", "log"))
+
+
 def _named(networks: Sequence[Any]) -> Iterator[tuple[str | None, Any]]:
     """A list of networks, or a dict of them by name, is told from one network by what it holds."""
-
-    def whole(one: Any) -> bool:
-        return isinstance(one, str) or any(
-            hasattr(one, mark) for mark in ("__fspath__", "is_directed", "log")
-        )
-
     for source in networks:
-        if isinstance(source, dict) and all(map(whole, source.values())):
+        if isinstance(source, dict) and all(map(_is_network, source.values())):
             yield from ((str(name), one) for name, one in source.items())
-        elif isinstance(source, list | tuple) and all(map(whole, source)):
+        elif isinstance(source, list | tuple) and all(map(_is_network, source)):
             yield from ((None, one) for one in source)
         else:
             yield None, source
@@ -152,8 +148,9 @@ def _usable(found: Found, settings: AuditSettings, notes: list[str]) -> dict[Sub
             )
         except DataError as problem:
             problems.append(problem)
-        else:
-            measures.check_size(one, settings)
+            continue
+        if settings.splits and (excess := too_large(one.network)):
+            raise DataError(f"{one.name} {excess}. Set splits to 0 to audit it without link prediction.")
     if not usable:
         raise problems[0] if problems else DataError("The data holds no network. Check its worlds.")
     notes += [f"Left out: {problem}" for problem in problems]
@@ -165,30 +162,21 @@ def _report(
 ) -> Row:
     row: Row = {"name": subject.name, "kind": "simulated" if "run_id" in subject.about else "real"}
     row |= {"world": subject.world or None, "real": subject.real and subject.real.name}
-    sampled = measures.sampled_sources(len(subject.ids), settings)
-    report = _plain(
-        row
-        | {"synthetic": False, "citation": ""}
-        | subject.about
-        | {"column": groups.column, "notes": [*subject.notes, *groups.notes], "betweenness_sources": sampled}
-        | measures.describe_network(subject, groups)
-        | {
-            "measures": measures.describe_measures(subject, values, groups, settings, observer),
-            "correlations": measures.correlations(values),
-            "links": measures.classic_table(subject, groups, settings, observer),
-            "agent_links": [measures.agents_table(subject, one, groups) for one in subject.rankers],
-        }
-    )
+    row |= {"synthetic": False, "citation": ""} | subject.about
+    notes, sampled = [*subject.notes, *groups.notes], measures.sampled_sources(len(subject.ids), settings)
+    row |= {"column": groups.column, "notes": notes, "betweenness_sources": sampled}
+    row |= measures.describe_network(subject, groups)
+    row["measures"] = measures.describe_measures(subject, values, groups, settings, observer)
+    row["correlations"] = measures.correlations(values)
+    row["links"] = measures.classic_table(subject, groups, settings, observer)
+    row["agent_links"] = [measures.agents_table(subject, one, groups) for one in subject.rankers]
     if sampled:
-        report["notes"].append(
-            f"Betweenness is sampled: an estimate from {sampled:,} of the nodes as sources."
-        )
-    if report["components"] - report["isolated"] > 1:
-        report["notes"].append(
-            "Eigenvector centrality is 0 outside the component with the largest eigenvalue."
-        )
-    if settings.splits and not report["links"]:
-        report["notes"].append("There is no link prediction: a single tie cannot be split.")
+        notes.append(f"Betweenness is sampled: an estimate from {sampled:,} of the nodes as sources.")
+    if row["components"] - row["isolated"] > 1:
+        notes.append("Eigenvector centrality is 0 outside the component with the largest eigenvalue.")
+    if settings.splits and not row["links"]:
+        notes.append("There is no link prediction: a single tie cannot be split.")
+    report = _plain(row)
     return report | {"findings": network_findings(report)}
 
 
