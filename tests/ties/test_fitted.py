@@ -140,10 +140,10 @@ def planted_worlds(random, worlds, size):
 def test_planted_odds_ratios_are_covered(worlds):
     random = np.random.default_rng(worlds)
     found = [odds_ratios(Pairs(planted_worlds(random, worlds, 50)), ["noise", "x"])[0] for _ in range(100)]
-    assert all(ranking[0]["attribute"] == "x" for ranking in found)
-    assert np.median([ranking[0]["odds_ratio"] for ranking in found]) == pytest.approx(4, rel=0.08)
+    assert all(ranking[0].attribute == "x" for ranking in found)
+    assert np.median([ranking[0].odds_ratio for ranking in found]) == pytest.approx(4, rel=0.08)
     for place, true in enumerate([4, 1]):
-        assert sum(one[place]["low"] <= true <= one[place]["high"] for one in found) >= 90
+        assert sum(one[place].low <= true <= one[place].high for one in found) >= 90
 
 
 def test_one_lucky_tie_does_not_top_the_ranking():
@@ -151,7 +151,7 @@ def test_one_lucky_tie_does_not_top_the_ranking():
     lucky = dataset.truths["0"].ties[0]
     dataset.worlds[0].attributes["rare"] = ["yes" if node in lucky else None for node in range(80)]
     first, second = odds_ratios(Pairs(dataset), ["rare", "x"])[0]
-    assert first["attribute"] == "x" and second["odds_ratio"] > first["odds_ratio"]
+    assert first.attribute == "x" and second.odds_ratio > first.odds_ratio
 
 
 def test_a_study_takes_its_top_attributes_from_other_worlds():

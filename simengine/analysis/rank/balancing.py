@@ -71,9 +71,8 @@ def rose(rows: Rows, random: Generator) -> Rows:
 
 def _draw(counts: np.ndarray, size: int, random: Generator) -> np.ndarray:
     drawn = random.choice(counts.sum(), size, replace=False)
-    return np.bincount(np.searchsorted(counts.cumsum(), drawn, side="right"), minlength=len(counts)).astype(
-        float
-    )
+    rows = np.searchsorted(counts.cumsum(), drawn, side="right")
+    return np.bincount(rows, minlength=len(counts)).astype(float)
 
 
 METHODS: dict[str, Callable[[Rows, Generator], Rows]] = {

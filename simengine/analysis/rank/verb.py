@@ -7,21 +7,13 @@ from typing import Any
 import numpy as np
 
 from simengine.analysis.rank.balancing import METHODS
-from simengine.analysis.rank.document import Ranking
+from simengine.analysis.rank.document import Ranking, Validation
 from simengine.engine.personas import choose_attributes
 from simengine.engine.world import Dataset
 from simengine.errors import StudyError
 from simengine.observer import PLAIN, Observer
-from simengine.scenarios.ties.logistic import (
-    Counts,
-    best_threshold,
-    count,
-    fit_logistic,
-    likeness,
-    merge,
-    training_counts,
-    unpack,
-)
+from simengine.scenarios.ties import logistic
+from simengine.scenarios.ties.logistic import Counts, count, likeness, merge
 from simengine.scenarios.ties.pairs import MOST_PEOPLE, Pairs, Split
 from simengine.scenarios.ties.ranking import odds_ratios
 from simengine.study.design import read_source
@@ -60,19 +52,17 @@ def rank(
         observer.notice(note)
     samples = pairs.samples.values()
     return Ranking(
-        {
-            "ranking": ranking,
-            "covers": covers,
-            "methods": methods,
-            "held_out": "people" if pairs.by_people else "worlds",
-            "folds": len(pairs.splits),
-            "worlds": len(samples),
-            "pairs": sum(len(sample.people) * (len(sample.people) - 1) // 2 for sample in samples),
-            "ties": sum(int(np.triu(sample.tied(), 1).sum()) for sample in samples),
-            "synthetic": dataset.synthetic,
-            "citation": dataset.citation,
-            "notes": notes,
-        }
+        ranking=ranking,
+        covers=covers,
+        methods=methods,
+        held_out="people" if pairs.by_people else "worlds",
+        folds=len(pairs.splits),
+        worlds=len(samples),
+        pairs=sum(len(sample.people) * (len(sample.people) - 1) // 2 for sample in samples),
+        ties=sum(int(np.triu(sample.tied(), 1).sum()) for sample in samples),
+        synthetic=dataset.synthetic,
+        citation=dataset.citation,
+        notes=notes,
     )
 
 
@@ -104,33 +94,28 @@ def _attributes(
     return choose_attributes(world, wanted)
 
 
-def _validate(pairs: Pairs, attributes: Sequence[str], seed: int, advance: Any) -> list[dict[str, Any]]:
+def _validate(pairs: Pairs, attributes: Sequence[str], seed: int, advance: Any) -> list[Validation]:
     """Every pair is scored once, by a model that never saw it. Only the training side is resampled."""
     width = len(attributes)
     scored: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
     slopes: dict[str, list[np.ndarray]] = {method: [] for method in METHODS}
     for done, split in enumerate(pairs.splits):
-        training = training_counts(pairs, attributes, split)
+        training = logistic.training_counts(pairs, attributes, split)
         if training is None:
             return []
         rows, testing = training.rows(width), _testing_counts(pairs, attributes, split)
         for method, balance in METHODS.items():
-            model = fit_logistic(balance(rows, np.random.default_rng([seed, done])))
-            threshold = best_threshold(model.logits(rows.features), rows.tied, rows.untied)
-            logits = model.logits(unpack(testing.patterns, width))
+            model = logistic.fit_logistic(balance(rows, np.random.default_rng([seed, done])))
+            threshold = logistic.best_threshold(model.logits(rows.features), rows.tied, rows.untied)
+            logits = model.logits(logistic.unpack(testing.patterns, width))
             scored[method].append(np.stack([logits, logits >= threshold, testing.tied, testing.untied]))
             slopes[method].append(model.coefficients[1:])
         advance(done + 1, len(pairs.splits))
-    return [
-        {"method": method}
-        | _metrics(*np.concatenate(scored[method], axis=1))
-        | {
-            "odds_ratios": dict(
-                zip(attributes, np.exp(np.mean(slopes[method], axis=0)).tolist(), strict=True)
-            )
-        }
-        for method in METHODS
-    ]
+    found = []
+    for method in METHODS:
+        odds = dict(zip(attributes, np.exp(np.mean(slopes[method], axis=0)).tolist(), strict=True))
+        found.append(_scores(method, np.concatenate(scored[method], axis=1), odds))
+    return found
 
 
 def _testing_counts(pairs: Pairs, attributes: Sequence[str], split: Split) -> Counts:
@@ -142,8 +127,10 @@ def _testing_counts(pairs: Pairs, attributes: Sequence[str], split: Split) -> Co
     return merge(parts)
 
 
-def _metrics(logits: np.ndarray, tuned: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> dict[str, Any]:
+def _scores(method: str, scored: np.ndarray, odds: dict[str, float]) -> Validation:
     from sklearn.metrics import average_precision_score, roc_auc_score
+
+    logits, tuned, tied, untied = scored
 
     def at(named: np.ndarray) -> tuple[float | None, float, float]:
         hits, made, real = float(tied[named].sum()), float((tied + untied)[named].sum()), float(tied.sum())
@@ -151,8 +138,6 @@ def _metrics(logits: np.ndarray, tuned: np.ndarray, tied: np.ndarray, untied: np
 
     both = np.repeat([1, 0], len(logits)), np.tile(logits, 2)
     weights = np.concatenate([tied, untied])
-    return dict(zip(("precision", "recall", "f1"), at(logits >= 0), strict=True)) | {
-        "auc": float(roc_auc_score(*both, sample_weight=weights)),
-        "average_precision": float(average_precision_score(*both, sample_weight=weights)),
-        "tuned_f1": at(tuned == 1)[2],
-    }
+    auc = float(roc_auc_score(*both, sample_weight=weights))
+    average_precision = float(average_precision_score(*both, sample_weight=weights))
+    return Validation(method, *at(logits >= 0), auc, average_precision, at(tuned == 1)[2], odds)

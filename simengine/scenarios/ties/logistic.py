@@ -10,8 +10,9 @@ from simengine import StudyError
 from simengine.scenarios.ties.pairs import Column, Pairs, Split, everyone
 
 MOST_ATTRIBUTES = 63
-_RIDGE = 0.1
+RIDGE = 0.1
 """Keeps a coefficient finite where an attribute separates the pairs. A few dozen ties outweigh it."""
+_ROWS_AT_ONCE = 20_000
 
 
 class Counts(NamedTuple):
@@ -86,7 +87,7 @@ def fit_logistic(rows: Rows) -> Logistic:
     from sklearn.linear_model import LogisticRegression
 
     tied, untied = np.flatnonzero(rows.tied), np.flatnonzero(rows.untied)
-    model = LogisticRegression(C=1 / _RIDGE, solver="newton-cholesky", tol=1e-10).fit(
+    model = LogisticRegression(C=1 / RIDGE, solver="newton-cholesky", tol=1e-10).fit(
         rows.features[np.concatenate([tied, untied])].astype(float),
         np.repeat([1, 0], [len(tied), len(untied)]),
         np.concatenate([rows.tied[tied], rows.untied[untied]]),
@@ -94,15 +95,12 @@ def fit_logistic(rows: Rows) -> Logistic:
     return Logistic(np.concatenate([model.intercept_, model.coef_[0]]))
 
 
-def penalty(size: int) -> np.ndarray:
-    return np.diag([1e-9, *[_RIDGE] * (size - 1)])
-
-
 def derivatives(rows: Rows, model: Logistic) -> tuple[np.ndarray, np.ndarray]:
     """The gradient of the log-likelihood, and the information matrix."""
     size = len(model.coefficients)
     gradient, curvature = np.zeros(size), np.zeros((size, size))
-    for features, tied, untied in _blocks(rows):
+    for start in range(0, len(rows.tied), _ROWS_AT_ONCE):
+        features, tied, untied = (part[start : start + _ROWS_AT_ONCE] for part in rows)
         design = np.column_stack([np.ones(len(features)), features])
         chance = expit(design @ model.coefficients)
         gradient += (tied - (tied + untied) * chance) @ design
@@ -118,7 +116,3 @@ def best_threshold(scores: np.ndarray, tied: np.ndarray, untied: np.ndarray) -> 
     best = int((hits / (named + hits[-1])).argmax())
     # Halfway to the next score, so that rounding cannot move a row across.
     return float(-levels[best : best + 2].mean()) if best + 1 < len(levels) else -np.inf
-
-
-def _blocks(rows: Rows, size: int = 20_000) -> Iterable[Rows]:
-    return (Rows(*(part[start : start + size] for part in rows)) for start in range(0, len(rows.tied), size))

@@ -29,9 +29,8 @@ class Column(NamedTuple):
     levels: int
 
     def take(self, people: np.ndarray) -> "Column":
-        return self._replace(
-            codes=self.codes[people], numbers=None if self.numbers is None else self.numbers[people]
-        )
+        numbers = None if self.numbers is None else self.numbers[people]
+        return self._replace(codes=self.codes[people], numbers=numbers)
 
     def alike(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Whether the two people of each pair are known to be alike."""
@@ -68,10 +67,6 @@ class Split(NamedTuple):
     held: tuple[int, ...]
     scored: tuple[tuple[int, int], ...]
 
-    def training(self, groups: np.ndarray) -> np.ndarray:
-        """The places of the people to train on."""
-        return np.flatnonzero(~np.isin(groups, self.held))
-
     def testing(self, groups: np.ndarray) -> np.ndarray:
         """For each two people, whether this split scores them. Each pair is in exactly one split."""
         wanted = np.zeros((max(*self.held, groups.max()) + 1,) * 2, bool)
@@ -102,9 +97,8 @@ class Pairs:
                 Split((one, other), ((one, other), *[(own, own) for own in (one, other) if one ^ other == 1]))
                 for one, other in combinations(range(_PEOPLE_FOLDS), 2)
             ]
-            self.groups = {
-                name: np.arange(len(one.people)) % _PEOPLE_FOLDS for name, one in self.samples.items()
-            }
+            ((name, sample),) = self.samples.items()
+            self.groups = {name: np.arange(len(sample.people)) % _PEOPLE_FOLDS}
         else:
             folds = 2 if count >= _MANY_WORLDS else min(count, _WORLD_FOLDS)
             self.splits = [Split((fold,), ((fold, fold),)) for fold in range(folds)]
@@ -118,7 +112,7 @@ class Pairs:
 
     def training(self, split: Split) -> dict[str, np.ndarray]:
         """By world: the places of the people to train on."""
-        places = {name: split.training(groups) for name, groups in self.groups.items()}
+        places = {name: np.flatnonzero(~np.isin(groups, split.held)) for name, groups in self.groups.items()}
         return {name: people for name, people in places.items() if len(people) > 1}
 
     def splits_of(self, world: str) -> list[Split]:

@@ -1,24 +1,13 @@
 """Which attributes drive real ties: odds ratios from a logistic model that weights both classes equally."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from simengine import StudyError
-from simengine.scenarios.ties.logistic import (
-    Counts,
-    Logistic,
-    Rows,
-    count,
-    count_among,
-    derivatives,
-    fit_logistic,
-    likeness,
-    merge,
-    penalty,
-    training_counts,
-)
+from simengine.scenarios.ties import logistic
+from simengine.scenarios.ties.logistic import Counts, Rows, count, likeness, merge
 from simengine.scenarios.ties.pairs import Pairs, Split
 from simengine.scoring import t_quantile
 
@@ -27,91 +16,88 @@ _FEWEST_WORLDS = 3
 _PEOPLE_GROUPS = 20
 
 
-def fit_balanced(pairs: Pairs, attributes: Sequence[str], split: Split = EVERYONE) -> tuple[Logistic, Counts]:
-    counts = training_counts(pairs, attributes, split)
-    if counts is None:
-        raise StudyError(
-            "Attributes are ranked on real ties, and the worlds to rank on have no tied pair or no untied "
-            "one. Give data.ties, or add worlds."
-        )
-    return fit_logistic(_weighted(counts, len(attributes), counts)), counts
+@dataclass
+class OddsRatio:
+    """What being alike in one attribute does to the odds of a tie. NaN for one that does not vary."""
+
+    attribute: str
+    rank: int
+    coefficient: float
+    odds_ratio: float
+    low: float
+    high: float
+    alike_among_ties: float
+    alike_among_pairs: float
 
 
-def order(model: Logistic, counts: Counts) -> list[int]:
-    """The strongest effect first, whether it draws people together or keeps them apart.
+class _BalancedFit:
+    def __init__(self, pairs: Pairs, attributes: Sequence[str], split: Split) -> None:
+        counts = logistic.training_counts(pairs, attributes, split)
+        if counts is None:
+            raise StudyError(
+                "Attributes are ranked on real ties, and the worlds to rank on have no tied pair or no "
+                "untied one. Give data.ties, or add worlds."
+            )
+        self.counts, self._width = counts, len(attributes)
+        rows = self._weighted(counts)
+        self.model = logistic.fit_logistic(rows)
+        penalty = np.diag([1e-9, *[logistic.RIDGE] * self._width])
+        self._information = logistic.derivatives(rows, self.model)[1] + penalty
 
-    Each is first cut by two standard errors, or one lucky tie in a rare value would top the list.
-    """
-    effects = abs(model.coefficients[1:])
-    sure = (effects - 2 * np.sqrt(np.linalg.inv(_information(model, counts)).diagonal()[1:])).clip(0)
-    # Rounded, so that the last bits of a sum cannot reorder a prompt's attributes.
-    return np.lexsort((-effects.round(6), -sure.round(6))).tolist()
+    def order(self) -> list[int]:
+        """The strongest effect first, whether it draws people together or keeps them apart.
+
+        Each is first cut by two standard errors, or one lucky tie in a rare value would top the list.
+        """
+        effects = abs(self.model.coefficients[1:])
+        sure = (effects - 2 * np.sqrt(np.linalg.inv(self._information).diagonal()[1:])).clip(0)
+        # Rounded, so that the last bits of a sum cannot reorder a prompt's attributes.
+        return np.lexsort((-effects.round(6), -sure.round(6))).tolist()
+
+    def move_without(self, part: Counts) -> np.ndarray:
+        """How the effects change if these pairs are left out. One Newton step stands in for a refit."""
+        gradient, curvature = logistic.derivatives(self._weighted(part), self.model)
+        return np.linalg.lstsq(self._information - curvature, -gradient)[0][1:]
+
+    def _weighted(self, part: Counts) -> Rows:
+        rows = part.rows(self._width)
+        return rows._replace(untied=rows.untied * self.counts.tied.sum() / self.counts.untied.sum())
 
 
 def rankings(pairs: Pairs, attributes: Sequence[str], *, held_out: bool) -> dict[str, list[str]]:
     """By world: the attributes in order, fitted on all worlds or on folds that leave that world out."""
     splits = {world: pairs.splits_of(world)[0] if held_out else EVERYONE for world in pairs.samples}
-    orders = {split: order(*fit_balanced(pairs, attributes, split)) for split in set(splits.values())}
+    orders = {split: _BalancedFit(pairs, attributes, split).order() for split in set(splits.values())}
     return {world: [attributes[place] for place in orders[split]] for world, split in splits.items()}
 
 
-def odds_ratios(pairs: Pairs, attributes: Sequence[str]) -> tuple[list[dict[str, Any]], str]:
+def odds_ratios(pairs: Pairs, attributes: Sequence[str]) -> tuple[list[OddsRatio], str]:
     """The ranking with 95% intervals, and what those cover.
 
     Pairs that share a person are not independent, so the errors come from a jackknife over worlds or,
-    with too few, over people. One Newton step stands in for each refit.
+    with too few, over people.
     """
-    model, whole = fit_balanced(pairs, attributes)
-    width, by_world = len(attributes), len(pairs.samples) >= _FEWEST_WORLDS
-    information = _information(model, whole)
-    moves = []
-    for part in _by_world(pairs, attributes) if by_world else _by_people(pairs, attributes):
-        gradient, curvature = derivatives(_weighted(part, width, whole), model)
-        moves.append(np.linalg.lstsq(information - curvature, -gradient)[0][1:])
+    fit = _BalancedFit(pairs, attributes, EVERYONE)
+    if len(pairs.samples) >= _FEWEST_WORLDS:
+        parts = (logistic.count_among(pairs, attributes, *one) for one in pairs.training(EVERYONE).items())
+        moves = list(map(fit.move_without, parts))
+        covers = "other worlds like these, by a jackknife over whole worlds"
+    else:
+        moves = list(map(fit.move_without, _by_people(pairs, attributes)))
+        covers = "other people like these in the same place, by a jackknife over people, and no other world"
     reaches = t_quantile(len(moves) - 1) * np.sqrt((len(moves) - 1) * np.var(moves, axis=0))
-    rows = whole.rows(width)
+    features, tied, untied = fit.counts.rows(len(attributes))
     ranking = []
-    for rank, place in enumerate(order(model, whole), start=1):
-        effect, alike = model.coefficients[place + 1], rows.features[:, place] == 1
-        varies = alike.any() and not alike.all()
-        ends = np.exp(np.clip([effect - reaches[place], effect + reaches[place]], -700, 700)).tolist()
-        ranking.append(
-            {"attribute": attributes[place], "rank": rank, "coefficient": float(effect) if varies else None}
-            | dict(
-                zip(
-                    ("odds_ratio", "low", "high"),
-                    [float(np.exp(effect)), *ends] if varies else [None] * 3,
-                    strict=True,
-                )
-            )
-            | {"alike_among_ties": float(rows.tied[alike].sum() / rows.tied.sum())}
-            | {
-                "alike_among_pairs": float(
-                    (rows.tied + rows.untied)[alike].sum() / (rows.tied + rows.untied).sum()
-                )
-            }
-        )
-    covers = (
-        "other worlds like these, by a jackknife over whole worlds"
-        if by_world
-        else "other people like these in the same place, by a jackknife over people, and no other world"
-    )
+    for rank, place in enumerate(fit.order(), start=1):
+        alike, reach = features[:, place] == 1, reaches[place]
+        effect = odds = low = high = np.nan
+        if alike.any() and not alike.all():
+            effect = float(fit.model.coefficients[place + 1])
+            odds = float(np.exp(effect))
+            low, high = np.exp(np.clip([effect - reach, effect + reach], -700, 700)).tolist()
+        shares = (float(counts[alike].sum() / counts.sum()) for counts in (tied, tied + untied))
+        ranking.append(OddsRatio(attributes[place], rank, effect, odds, low, high, *shares))
     return ranking, covers
-
-
-def _information(model: Logistic, counts: Counts) -> np.ndarray:
-    size = len(model.coefficients)
-    return derivatives(_weighted(counts, size - 1, counts), model)[1] + penalty(size)
-
-
-def _weighted(part: Counts, width: int, whole: Counts) -> Rows:
-    rows = part.rows(width)
-    return rows._replace(untied=rows.untied * whole.tied.sum() / whole.untied.sum())
-
-
-def _by_world(pairs: Pairs, attributes: Sequence[str]) -> Iterator[Counts]:
-    for world, people in pairs.training(EVERYONE).items():
-        yield count_among(pairs, attributes, world, people)
 
 
 def _by_people(pairs: Pairs, attributes: Sequence[str]) -> Iterator[Counts]:

@@ -42,9 +42,8 @@ class People:
 
     def evidence(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Two columns an attribute. A logistic fit on them gives the `weights` of `context`."""
-        return np.stack(
-            [part for match in self.matches(one, other) for part in (match.clip(0), match < 0)], axis=1
-        )
+        parts = [part for match in self.matches(one, other) for part in (match.clip(0), match < 0)]
+        return np.stack(parts, axis=1)
 
     def context(self, weights: np.ndarray) -> list[np.ndarray]:
         """For each two people: their similarity, its share of all that each has, and their common ground."""
@@ -80,9 +79,8 @@ class Trees:
         samples = list(_samples(pairs, attributes, split, keep_tied, keep_untied))
         labels = np.concatenate([real for _, _, real in samples])
         evidence = np.concatenate([people.evidence(*ends) for people, ends, _ in samples])
-        self._weights = (
-            fit_logistic(Rows(evidence, labels * 1.0, ~labels * 1.0)).coefficients[1:].astype(np.float32)
-        )
+        logistic = fit_logistic(Rows(evidence, labels * 1.0, ~labels * 1.0))
+        self._weights = logistic.coefficients[1:].astype(np.float32)
         del evidence
         features = np.concatenate(
             [people.features(people.context(self._weights), *ends) for people, ends, _ in samples]
@@ -100,7 +98,7 @@ class Trees:
             early_stopping=False,
             random_state=0,
         )
-        with _one_thread():
+        with _thread_pools().limit(limits=1):
             self._model.fit(features, labels)
 
     def chances(self, people: People, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -108,7 +106,7 @@ class Trees:
         kinds = people.kinds[one], people.kinds[other]
         _, firsts, places = np.unique(np.minimum(*kinds) * people.size + np.maximum(*kinds), True, True)
         context = people.context(self._weights)
-        with _one_thread():
+        with _thread_pools().limit(limits=1):
             logits = [
                 self._model.decision_function(people.features(context, one[some], other[some]))
                 for some in np.array_split(firsts, 1 + len(firsts) // _ROWS_AT_ONCE)
@@ -127,19 +125,14 @@ def _samples(
     random = np.random.default_rng(0)
     for world, places in pairs.training(split).items():
         tied = pairs.samples[world].tied()[np.ix_(places, places)]
-        one, other = np.nonzero(
-            np.triu(random.random(tied.shape) < np.where(tied, keep_tied, keep_untied), 1)
-        )
+        kept = random.random(tied.shape) < np.where(tied, keep_tied, keep_untied)
+        one, other = np.nonzero(np.triu(kept, 1))
         yield People(pairs.columns(world, attributes)), (places[one], places[other]), tied[one, other]
-
-
-def _one_thread() -> Any:
-    """OpenMP's threads spin while they wait, which on a busy machine is many times slower than one."""
-    return _thread_pools().limit(limits=1)
 
 
 @cache
 def _thread_pools() -> Any:
+    """Held to one thread: OpenMP's spin while they wait, which on a busy machine is many times slower."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
