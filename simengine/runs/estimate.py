@@ -1,7 +1,7 @@
 """What a study still has to pay: calls, tokens, money and time. Nothing is sent."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from math import ceil
@@ -55,6 +55,7 @@ class Demand:
     def add(self, model: ModelChoice, request: Request, least_output: int) -> None:
         prompt, builder = request.prompt, model.builder
         most_output = builder.token_limit(request)
+        least_output = min(least_output, most_output)
         tokens = estimate_tokens(prompt, builder.dialect.per_digit)
         seen = prompt.opens_with_part and prompt.part.id in self.prefixes
         reusable = round(part_tokens(prompt.part, builder.dialect.per_digit)) if seen else 0
@@ -63,12 +64,12 @@ class Demand:
         self.calls += 1
         self.input_tokens += tokens
         self.reusable_tokens += reusable
-        self.least_output += min(least_output, most_output)
+        self.least_output += least_output
         self.most_output += most_output
         self.debited_tokens += max(tokens, most_output)
         if tariff := model.tariff:
             cached = reusable if reusable >= _LEAST_CACHED_PREFIX else 0
-            self.least_usd += tariff.cost(tokens, min(least_output, most_output), cached)
+            self.least_usd += tariff.cost(tokens, least_output, cached)
             self.most_usd += tariff.most(tokens, most_output)
 
 
@@ -149,9 +150,8 @@ class Estimate:
         return (sum(low for low, _ in known), sum(high for _, high in known)) if known else None
 
     def to_json(self) -> dict[str, Any]:
-        return {"calls": self.calls, "input_tokens": self.input_tokens, "cost_usd": self.cost_usd} | asdict(
-            self
-        )
+        totals = {"calls": self.calls, "input_tokens": self.input_tokens, "cost_usd": self.cost_usd}
+        return totals | asdict(self)
 
 
 def estimate(
@@ -165,8 +165,7 @@ def estimate(
     loaded = Study.load(study).override(set or {})
     design = resolve(loaded, observer or Observer())
     path = Path(log or loaded.default_log)
-    with ExitStack() as stack:
-        database = stack.enter_context(Database(path)) if path.exists() and path.stat().st_size else None
+    with Database(path) if path.exists() and path.stat().st_size else nullcontext() as database:
         return forecast(design, database)
 
 
@@ -176,12 +175,10 @@ def forecast(design: Design, database: Database | None) -> Estimate:
     in_batches = {call.key for call in read_spending(database, {}).pending} if database else set()
     # Replicates with nothing in the log cost alike, so one dry run counts for them all.
     firsts: dict[tuple[str, str], Run] = {}
-    stand_ins = {
-        run.run_id: run
-        if in_batches or sample_of(run) in logged
-        else firsts.setdefault((run.condition.id, run.world), run)
-        for run in runs
-    }
+    stand_ins = {run.run_id: run for run in runs}
+    for run in runs:
+        if not in_batches and sample_of(run) not in logged:
+            stand_ins[run.run_id] = firsts.setdefault((run.condition.id, run.world), run)
     counted = {run.run_id: run for run in stand_ins.values()}
     demands = demands_of(design, list(counted.values()), database, in_batches)
     models = []
@@ -226,12 +223,11 @@ def _time(
     latency = measured if measured is not None else 0.0 if choice.script else _ASSUMED_LATENCY_S
     pace = f"{latency:.2g} s a call ({'assumed' if measured is None else 'from the log'})"
     in_flight = 1 if choice.weights else settings.concurrency or MOST_CONCURRENT
-    unknown = (
-        "" if settings.rpm or settings.tpm or choice.kind != "endpoint" else ", if the provider sets no limit"
-    )
+    if choice.kind == "endpoint" and not (settings.rpm or settings.tpm):
+        pace += ", if the provider sets no limit"
     return max(
-        (rounds * latency, f"a chain of {rounds:,} calls at {pace}{unknown}"),
-        (calls * latency / in_flight, f"{in_flight} at a time at {pace}{unknown}"),
+        (rounds * latency, f"a chain of {rounds:,} calls at {pace}"),
+        (calls * latency / in_flight, f"{in_flight} at a time at {pace}"),
         (calls * 60 / settings.rpm if settings.rpm else -1, "the limit on requests a minute"),
         (tokens * 60 / settings.tpm if settings.tpm else -1, "the limit on tokens a minute"),
     )

@@ -30,6 +30,7 @@ from simengine.runs.session import Session
 MOST_LOSSES = 3
 """Of workers at one placement, and of workers under one run."""
 _START_S = 120
+_ALL_LOST = "Every Ray worker was lost. Check `ray status`, and run again to resume."
 
 
 @dataclass(eq=False)
@@ -71,9 +72,7 @@ class ClusterSession(Session):
         try:
             while running or (self._error is None and any(self._queues.values())):
                 if all(task.done() for task in staffing):
-                    self._stop(
-                        ModelError("Every Ray worker was lost. Check `ray status`, and run again to resume.")
-                    )
+                    self._stop(ModelError(_ALL_LOST))
                 while self._error is None and (handed := self._hand_out()):
                     running.add(handed)
                 if running or self._error is None:
@@ -167,7 +166,8 @@ class ClusterSession(Session):
             run_result, outcome = ended
             tally.turns += away.turns - job.turns
             tally.turns_failed += run_result.failed_turns
-            tally.runs_done += run_result.status != "incomplete"
+            if run_result.status != "incomplete":
+                tally.runs_done += 1
             self.end(run, run_result, outcome, away.caller.used)
         else:
             self._cache.close(sample_of(run))
@@ -200,9 +200,11 @@ class ClusterSession(Session):
             logged, _, fresh = await away.caller.fetch(request, review)
         finally:
             away.fetching.discard(task)
-        away.turns += not attempt
-        self.tally.turns_done += not attempt
-        self.tally.calls_reused += not fresh
+        if not attempt:
+            away.turns += 1
+            self.tally.turns_done += 1
+        if not fresh:
+            self.tally.calls_reused += 1
         return logged, fresh
 
     def _completer(self, run: Run) -> Callable[[Request], Any]:
@@ -227,11 +229,8 @@ class ClusterSession(Session):
         condition, setup = run.condition, self._design.setups[run.condition.id]
         code, home = condition.scenario["source"], setup.scenario.__module__
         if code is None or home.startswith("simengine_plugin_"):
-            return {
-                name: self._design.documents[name]
-                for name in (code, condition.wording, condition.fitted)
-                if name
-            }
+            names = filter(None, (code, condition.wording, condition.fitted))
+            return {name: self._design.documents[name] for name in names}
         if home in sys.modules:
             ray.cloudpickle.register_pickle_by_value(sys.modules[home])
         return ray.cloudpickle.dumps(setup)

@@ -51,17 +51,13 @@ def placements(*, whole_nodes: bool) -> list[Placement]:
     if whole_nodes:
         return nodes
     most = max(node.cores for node in nodes)
-    return [Placement(node.node, 1) for core in range(most) for node in nodes if core < node.cores][
-        :_MOST_WORKERS
-    ]
+    in_turn = [Placement(node.node, 1) for core in range(most) for node in nodes if core < node.cores]
+    return in_turn[:_MOST_WORKERS]
 
 
 def start_worker(placement: Placement) -> Any:
     from simengine.runs.cluster.worker import Worker
 
     strategy = NodeAffinitySchedulingStrategy(placement.node, soft=False)
-    return (
-        ray.remote(Worker)
-        .options(num_cpus=placement.cores, scheduling_strategy=strategy)
-        .remote(placement.cores)
-    )
+    actor = ray.remote(Worker).options(num_cpus=placement.cores, scheduling_strategy=strategy)
+    return actor.remote(placement.cores)

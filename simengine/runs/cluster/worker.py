@@ -1,7 +1,6 @@
 """A worker: it builds prompts and judges replies, and runs the embedded model of its own machine."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.world import Truth, World
 from simengine.errors import SimengineError, StudyError
-from simengine.log.records import Condition, Run, RunResult, read_world
+from simengine.log.records import Run, RunResult, read_world
 from simengine.models.caller import Caller, Logged, Review
 from simengine.models.embedded.model import Machine
 from simengine.models.gate import Gate
@@ -34,12 +33,7 @@ from simengine.study.setup import Setup, restore_setup
 class Worker:
     def __init__(self, cores: int) -> None:
         self._machine = Machine(cores)
-        handlers: dict[str, Callable[..., Any]] = {
-            "run": self._run,
-            "review": self._review,
-            "generate": self._generate,
-        }
-        self.link = Link(handlers)
+        self.link = Link({"run": self._run, "review": self._review, "generate": self._generate})
         self.open_calls: dict[tuple[str, bytes], _OpenCall] = {}
         self._setups: dict[str, Setup] = {}
         self._worlds: dict[str, tuple[World, Truth]] = {}
@@ -59,8 +53,10 @@ class Worker:
         self, run: Run, in_flight: int, warm: bool, setup: Any, world: tuple[str, str] | None
     ) -> Any:
         """The setup and the world come with the first run that needs them."""
-        if setup is not None:
-            self._setups[run.condition.id] = _unpack(setup, run.condition)
+        if isinstance(setup, bytes):
+            self._setups[run.condition.id] = cloudpickle.loads(setup)
+        elif setup is not None:
+            self._setups[run.condition.id] = restore_setup(_Documents(setup), run.condition, trust=True)
         if world is not None:
             self._worlds[run.world_key] = read_world(*world)
         host = _Host(self, self._setups[run.condition.id], self._worlds[run.world_key])
@@ -85,9 +81,7 @@ class Worker:
                 self._models[name] = await asyncio.to_thread(self._load, settings, identity)
         faults: list[tuple[Response, str]] = []
         request = self.open_calls[run_id, key].request
-        request.note_fault = lambda _, response, status: faults.append(
-            (replace(response, headers=None), status)
-        )
+        request.note_fault = lambda _, fault, status: faults.append((replace(fault, headers=None), status))
         return replace(await self._models[name].complete(request), headers=None), faults
 
     def _load(self, settings: ModelSettings, identity: str) -> Model:
@@ -136,22 +130,11 @@ class _RemoteCaller(Caller):
 
     async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
         (head, part, tail), schema = request.prompt, request.schema
-        news = {
-            name: one
-            for name, one in ((part.id, part.json), (schema.digest, orjson.dumps(schema.json)))
-            if name not in self._sent
-        }
+        shared = {part.id: part.json, schema.digest: orjson.dumps(schema.json)}
+        news = {name: text for name, text in shared.items() if name not in self._sent}
         self._sent.update(news)
-        wire = (
-            request.key,
-            request.turn,
-            head,
-            part.id,
-            tail,
-            schema.digest,
-            request.max_tokens,
-            request.attempt,
-        )
+        pieces = head, part.id, tail, schema.digest
+        wire = request.key, request.turn, *pieces, request.max_tokens, request.attempt
         call = self._worker.open_calls[self._run_id, request.key] = _OpenCall(request, review)
         try:
             logged, fresh = await self._worker.link.call("fetch", self._run_id, wire, news)
@@ -162,15 +145,6 @@ class _RemoteCaller(Caller):
         return logged, call.verdict, fresh
 
 
-class _Documents:
-    def __init__(self, texts: dict[str, str]) -> None:
-        self._texts = texts
-
+class _Documents(dict[str, str]):
     def document(self, digest: str) -> Any:
-        return orjson.loads(self._texts[digest])
-
-
-def _unpack(setup: bytes | dict[str, str], condition: Condition) -> Setup:
-    if isinstance(setup, bytes):
-        return cloudpickle.loads(setup)
-    return restore_setup(_Documents(setup), condition, trust=True)
+        return orjson.loads(self[digest])
