@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from io import BytesIO
+from math import ceil
 from typing import Any
 
 from simengine.document.blocks import Figure
@@ -76,7 +77,7 @@ def figure_file(figure: Figure, format: str, stamp: str = "") -> tuple[bytes, bo
     letters = int(width * across * 15)
     columns = max(1, min(len(marks), letters // (max((len(one.label) for one in marks), default=0) + 7)))
     stamp = textwrap.fill(stamp, letters)
-    height = sum(heights) + 0.2 * -(-len(marks) // columns) + 0.15 * len(stamp.splitlines()) + 0.1
+    height = sum(heights) + 0.2 * ceil(len(marks) / columns) + 0.15 * len(stamp.splitlines()) + 0.1
     with (
         _canvas(width * across, height, figure.name) as canvas,
         warnings.catch_warnings(record=True) as heard,

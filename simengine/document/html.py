@@ -60,13 +60,10 @@ def _render(template: str, **values: Any) -> str:
 def _pieces(text: str) -> Iterator[tuple[str, str]]:
     """Prose in runs, each with how it is set: a command as code, and an interval on one line."""
     for at, piece in enumerate(_SET_APART.split(text)):
-        yield (
-            ("plain", piece)
-            if at % 2 == 0
-            else ("code", piece[1:-1])
-            if piece[0] == "`"
-            else ("whole", piece)
-        )
+        if at % 2 == 0:
+            yield "plain", piece
+        else:
+            yield ("code", piece[1:-1]) if piece[0] == "`" else ("whole", piece)
 
 
 def _shown(value: Any) -> Any:

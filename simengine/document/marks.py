@@ -69,10 +69,9 @@ def curve_mark(label: str, place: int) -> Mark:
 
 
 def baseline_mark(label: str, place: int) -> Mark:
-    shade = (INK, GREY)[place // len(_OPEN_SHAPES) % 2 != place % 2]
-    return Mark(
-        label, shade, _OPEN_SHAPES[place % len(_OPEN_SHAPES)], _DASHES[place % len(_DASHES)], True, 0.9
-    )
+    shade = INK if place // len(_OPEN_SHAPES) % 2 == place % 2 else GREY
+    shape, line = _OPEN_SHAPES[place % len(_OPEN_SHAPES)], _DASHES[place % len(_DASHES)]
+    return Mark(label, shade, shape, line, hollow=True, weight=0.9)
 
 
 def short(text: str, most: int = _LONGEST_LABEL) -> str:

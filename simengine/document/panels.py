@@ -64,7 +64,7 @@ class Lines(Panel):
             axes.plot(places, means, **mark.style(), drawstyle=drawstyle, zorder=layer)
         ticks = sorted({place for _, places, _ in self.series for place in places})
         if self.log_x:
-            _logarithmic(axes, "x")
+            _logarithmic(axes)
         elif len(ticks) <= _MOST_TICKS and (len(ticks) < 2 or min(np.diff(ticks)) >= np.ptp(ticks) / 15):
             axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         means = [one.mean for _, _, values in self.series for one in values if one.mean is not None]
@@ -102,9 +102,8 @@ class Dots(Panel):
             axes.axvline(self.reference, color=GREY, linewidth=0.8, zorder=1)
         members = [self._in_row(row) for row in range(len(self.rows))]
         for place, (mark, values) in enumerate(self.series):
-            at = [
-                row + 0.76 * ((members[row].index(place) + 0.5) / len(members[row]) - 0.5) for row in values
-            ]
+            offsets = [(members[row].index(place) + 0.5) / len(members[row]) - 0.5 for row in values]
+            at = np.array(list(values)) + 0.76 * np.array(offsets)
             means, lows, highs = np.array(list(values.values()), float).reshape(-1, 3).T
             axes.hlines(at, lows, highs, color=mark.colour, linewidth=1)
             axes.plot(means, at, **mark._replace(line="").style())
@@ -121,7 +120,7 @@ class Dots(Panel):
         if self.span:
             axes.set_xlim(self.span)
         if self.log_x:
-            _logarithmic(axes, "x")
+            _logarithmic(axes)
         else:
             axes.locator_params(axis="x", nbins=4)
 
@@ -204,24 +203,15 @@ class Map(Panel):
 
     def draw(self, axes: Axes) -> None:
         values = np.array(self.values, float)
-        known = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        unknown, size = np.isnan(values), float(np.clip(4000 / len(values), 8, 60))
+        known = np.argsort(values)[: np.count_nonzero(~unknown)]
         axes.plot(*_segments(self.positions, self.ties), color=FAINT, linewidth=0.4, zorder=1)
-        axes.plot(
-            *self.positions[np.isnan(values)].T, "o", color=GREY, markerfacecolor="white", markersize=2.2
-        )
+        axes.plot(*self.positions[unknown].T, "o", color=GREY, markerfacecolor="white", markersize=2.2)
         shading = {"c": values[known], "cmap": "cividis_r", "vmin": self.bottom, "vmax": self.top}
-        dots = axes.scatter(
-            *self.positions[known].T,
-            s=float(np.clip(4000 / len(values), 8, 60)),
-            edgecolors=INK,
-            linewidths=0.3,
-            zorder=3,
-            **shading,
-        )
+        x, y = self.positions[known].T
+        dots = axes.scatter(x, y, size, edgecolors=INK, linewidths=0.3, zorder=3, **shading)
         beyond = "max" if (values[known] > self.top).any() else "neither"
-        bar = axes.figure.colorbar(
-            dots, ax=axes, label=short(self.quantity), extend=beyond, aspect=28, pad=0.02
-        )
+        bar = axes.figure.colorbar(dots, label=short(self.quantity), extend=beyond, aspect=28, pad=0.02)
         bar.outline.set_linewidth(0.4)
         axes.set_aspect(self._aspect(), "datalim")
         if not self.geographic:
@@ -271,12 +261,12 @@ def _segments(positions: np.ndarray, ties: Array) -> np.ndarray:
     return np.concatenate([ends, np.full((len(ends), 1, 2), nan)], axis=1).reshape(-1, 2).T
 
 
-def _logarithmic(axes: Axes, name: str) -> None:
-    """With plain numbers, since no label is ever read as a formula."""
+def _logarithmic(axes: Axes) -> None:
+    """The x axis, with plain numbers, since no label is ever read as a formula."""
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
-    axes.set(**{f"{name}scale": "log"})
-    axis = getattr(axes, f"{name}axis")
+    axes.set_xscale("log")
+    axis = axes.xaxis
     low, high = axis.get_view_interval()
     if high < 10 * low:
         axis.set(major_locator=MaxNLocator(5), minor_locator=NullLocator())

@@ -70,9 +70,8 @@ class Contents:
         withheld = self.screen.withheld.copy()
         withheld["settings"] = to_json(list(self.described.values())).count(to_json(WITHHELD))
         listed = ", ".join(f"{kind} ({count:,})" for kind, count in withheld.items() if count)
-        return (
-            [f"Withheld, because they name a node or quote a value in the data: {listed}."] if listed else []
-        )
+        note = f"Withheld, because they name a node or quote a value in the data: {listed}."
+        return [note] if listed else []
 
     @cached_property
     def described(self) -> dict[str, dict[str, Any]]:
@@ -135,10 +134,11 @@ class Contents:
     def _session(self, logged: dict[str, Any]) -> dict[str, Any]:
         if not self.screen:
             return logged
+        by_scenario = {one.scenario["name"]: one for one in self.conditions.values()}
         cells = [
             {key: cell.get(key) for key in _STUDY_KEYS}
             | {"data": self._data(cell["data"]), "model": self._model(cell["model"])}
-            | {"params": self._settings(cell["params"], self._by_scenario.get(cell["scenario"]))}
+            | {"params": self._settings(cell["params"], by_scenario.get(cell["scenario"]))}
             for cell in logged["study"]["conditions"]
         ]
         return {key: logged[key] for key in ("started_at", "versions")} | {"study": {"conditions": cells}}
@@ -161,10 +161,6 @@ class Contents:
             return model
         extra = {"extra": self.screen.settings(model["extra"])} if model.get("extra") else {}
         return {key: model[key] for key in _PUBLIC_MODEL_KEYS if key in model} | extra
-
-    @cached_property
-    def _by_scenario(self) -> dict[str, Condition]:
-        return {one.scenario["name"]: one for one in self.conditions.values()}
 
     def _run(self, run: Run) -> dict[str, Any]:
         condition, run_result = self.described[run.condition.digest], self.results[run.run_id]
@@ -228,27 +224,24 @@ class Contents:
         return [{"run_id": run.run_id, "counter": name, "count": count} for name, count in kept.items()]
 
     def _score_table(self) -> pa.Table:
-        columns: dict[str, list[Any]] = {
-            "run_id": [run_id for run_id, listed in self.scores.items() for _ in listed]
-        }
+        run_ids = [run_id for run_id, listed in self.scores.items() for _ in listed]
+        columns: dict[str, list[Any]] = {"run_id": run_ids}
         for name in ("predictor", "metric", "subset", "value"):
             at = Score._fields.index(name)
             columns[name] = [one[at] for listed in self.scores.values() for one in listed]
         return pa.table(columns)
 
     def _summary(self) -> pa.Table:
-        return table_of(
-            [
-                {"condition_id": one.condition.id} | {key: row[key] for key in _SUMMARY}
-                for one in summarise(self.runs, self.results, self.scores, self._declared)
-                for row in one.score_rows()
-            ]
-        )
+        rows = [
+            {"condition_id": one.condition.id} | {key: row[key] for key in _SUMMARY}
+            for one in summarise(self.runs, self.results, self.scores, self._declared)
+            for row in one.score_rows()
+        ]
+        return table_of(rows)
 
 
 @cache
 def _own_words(scenario: str) -> set[str]:
     """The choices and defaults of a built-in scenario's params."""
-
     schema = find_scenario(scenario, Path()).value.Params.model_json_schema()
     return set(re.findall(r'"([^"]*)"', to_json(schema)))

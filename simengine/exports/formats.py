@@ -82,22 +82,18 @@ def _write_stata(path: Path, table: pa.Table) -> dict[str, str]:
     import pandas as pd
 
     names = unique_names(re.sub(r"\W", "_", name, flags=re.ASCII)[:28] or "_" for name in table.column_names)
-    table_for_stata = pa.table(list(map(_for_stata, table.columns)), names)
+    columns = dict(zip(names, map(_for_stata, table.columns), strict=True))
     labels = [meaning(path.stem, name).partition(". ")[0][:80] for name in table.column_names]
-    long = [
-        field.name
-        for field, column in zip(table_for_stata.schema, table_for_stata.columns, strict=True)
-        if field.type == pa.string()
-        and compute.max(compute.binary_length(column)).as_py() > _WIDEST_FIXED_TEXT
-    ]
+    texts = [name for name, column in columns.items() if column.type == pa.string()]
+    widths = {name: compute.max(compute.binary_length(columns[name])).as_py() for name in texts}
     with warnings.catch_warnings():
         # pandas renames Stata's reserved words. The codebook gives the result.
         warnings.simplefilter("ignore", pd.errors.InvalidColumnName)
-        table_for_stata.to_pandas().to_stata(
+        pa.table(columns).to_pandas().to_stata(
             path,
             version=118,
             write_index=False,
-            convert_strl=long,
+            convert_strl=[name for name in texts if widths[name] > _WIDEST_FIXED_TEXT],
             variable_labels=dict(zip(names, labels, strict=True)),
         )
     with pd.read_stata(path, iterator=True) as written:

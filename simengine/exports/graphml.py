@@ -17,15 +17,14 @@ from simengine.observer import Observer
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _TYPES = {"bool": "boolean", "int64": "long", "double": "double"}
+_WITH_TIES = "SELECT run_id FROM store.outcomes WHERE len(sources)"
 _START = '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
 
 
 def write_networks(folder: Path, reader: Reader, observer: Observer) -> None:
     """Each world's real and known ties, and those of each run of a condition that makes any."""
     runs, run_results = reader.runs(), reader.run_results()
-    with_ties = {
-        one for (one,) in reader.database.rows("SELECT run_id FROM store.outcomes WHERE len(sources)")
-    }
+    with_ties = {one for (one,) in reader.database.rows(_WITH_TIES)}
     making = {run.condition.digest for run in runs if run.run_id in with_ties}
     by_world: dict[str, list[Run]] = {run.world_key: [] for run in runs}
     for run in runs:
@@ -58,14 +57,11 @@ class _Page:
         self._real = None if truth.ties is None else set(truth.ties)
         if self._real and not world.directed:
             self._real |= {(target, source) for source, target in self._real}
-        columns = {name: column_of(values) for name, values in attributes(world, truth).items()}
-        self._keys = "".join(
-            _key(f"n{at}", "node", name, _TYPES.get(str(column.type), "string"))
-            for at, (name, column) in enumerate(columns.items())
-        )
-        cells = [
-            [_data(f"n{at}", one) for one in column.to_pylist()] for at, column in enumerate(columns.values())
-        ]
+        self._keys, cells = "", []
+        for at, (name, values) in enumerate(attributes(world, truth).items()):
+            column = column_of(values)
+            self._keys += _key(f"n{at}", "node", name, _TYPES.get(str(column.type), "string"))
+            cells.append([_data(f"n{at}", one) for one in column.to_pylist()])
         rows = zip(self._ids, *cells, strict=True)
         self._nodes = "".join(f'<node id="{node}">{"".join(data)}</node>\n' for node, *data in rows)
 
@@ -80,15 +76,15 @@ class _Page:
     ) -> None:
         """`mark` says of each tie whether it is real."""
         ids, real = self._ids, self._real if mark else None
-        marks = ("", "") if real is None else (_data("real", False), _data("real", True))
         parts = [_START, self._keys, *(_key(fact, "graph", fact, "string") for fact in facts)]
-        parts += [] if real is None else [_key("real", "edge", "real", "boolean")]
-        parts += [f'<graph edgedefault="{"directed" if directed else "undirected"}">\n']
+        if real is not None:
+            parts.append(_key("real", "edge", "real", "boolean"))
+        parts.append(f'<graph edgedefault="{"directed" if directed else "undirected"}">\n')
         parts += [*(_data(fact, value) for fact, value in facts.items()), "\n", self._nodes]
-        parts += [
-            f'<edge source="{ids[tie[0]]}" target="{ids[tie[1]]}">{marks[tie in (real or ())]}</edge>\n'
-            for tie in ties
-        ]
+        yes, no = _data("real", True), _data("real", False)
+        for tie in ties:
+            data = "" if real is None else yes if tie in real else no
+            parts.append(f'<edge source="{ids[tie[0]]}" target="{ids[tie[1]]}">{data}</edge>\n')
         path = folder / f"{file_name(name)}.graphml"
         path.write_text("".join([*parts, "</graph>\n</graphml>\n"]), encoding="utf-8")
 

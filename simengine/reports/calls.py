@@ -53,18 +53,13 @@ def sample(data: ReportData) -> Iterator[Block]:
     )
     listings = []
     for call in map(calls.__getitem__, [*failures, *others]):
-        parts = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
-        parts += [
-            (name, call[key])
-            for name, key in (("reasoning", "reasoning"), ("reply", "response"), ("problem", "problem"))
-            if call[key]
-        ]
+        answer = {"reasoning": call["reasoning"], "reply": call["response"], "problem": call["problem"]}
         title = f"Call {call['call_id']} · {places.get(call['run_id'], '')} · turn {call['turn']}"
-        title += "".join(
-            f" · {name} {call[key]}" for name, key in (("repair", "attempt"), ("retry", "retry")) if call[key]
-        )
-        clipped = [(name, _clipped(text, _CLIPPED_TO)) for name, text in parts]
-        listings.append(Listing(title, clipped, call["status"], not call["status"].startswith("ok")))
+        for name, number in ("repair", call["attempt"]), ("retry", call["retry"]):
+            if number:
+                title += f" · {name} {number}"
+        parts = [(name, _clipped(text, _CLIPPED_TO)) for name, text in _parts(call, answer)]
+        listings.append(Listing(title, parts, call["status"], not call["status"].startswith("ok")))
     yield Searchable(listings)
 
 
@@ -83,14 +78,10 @@ def exact_prompts(data: ReportData) -> Iterator[Block]:
     more = f"{len(found) - len(shown):,} more are left out." if len(found) > len(shown) else None
     yield sentences("One call of each kind from each condition, exactly as it was sent.", more)
     for run_id, call_id in shown:
-        call = calls[call_id]
-        parts = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
-        if call["request"]:
-            parts.append(("request settings and reply schema", call["request"]))
+        parts = _parts(calls[call_id], {"request settings and reply schema": calls[call_id]["request"]})
         most = _PROMPT_LETTERS // len(shown) // len(parts)
-        yield Listing(
-            f"{places[run_id]} · call {call_id}", [(name, _clipped(text, most)) for name, text in parts]
-        )
+        clipped = [(name, _clipped(text, most)) for name, text in parts]
+        yield Listing(f"{places[run_id]} · call {call_id}", clipped)
 
 
 def _read(database: Database, call_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
@@ -107,12 +98,17 @@ def _read(database: Database, call_ids: Sequence[int]) -> dict[int, dict[str, An
 
 def _places(data: ReportData) -> dict[str, str]:
     names = {row.condition.digest: label(row.factors) for row in data.summary}
-    return {
-        run.run_id: " · ".join(
-            filter(None, [names[run.condition.digest], f"world {run.world}", f"replicate {run.replicate}"])
-        )
-        for run in data.runs
-    }
+    places = {}
+    for run in data.runs:
+        parts = names[run.condition.digest], f"world {run.world}", f"replicate {run.replicate}"
+        places[run.run_id] = " · ".join(filter(None, parts))
+    return places
+
+
+def _parts(call: dict[str, Any], more: dict[str, str | None]) -> list[tuple[str, str]]:
+    """The messages under their roles, then those of `more` that have a text."""
+    messages = [(one["role"], one["content"]) for one in orjson.loads(call["messages"])]
+    return messages + [(name, text) for name, text in more.items() if text]
 
 
 def _clipped(text: str, most: int) -> str:

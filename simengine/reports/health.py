@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from simengine.document.blocks import Block, Cell, Figure, Number, Table
+from simengine.document.blocks import Block, Figure, Number, Table
 from simengine.document.marks import MOST_SERIES, curve_mark
 from simengine.document.panels import Lines, Value
 from simengine.document.words import in_words, share
@@ -32,6 +32,7 @@ _STATUSES = """
 SELECT r.model, status, settled, count(*) FROM store.attempts JOIN store.runs r USING (run_id)
 GROUP BY ALL ORDER BY 1, 4 DESC, 2
 """
+_UNLOGGED = "SELECT unlogged FROM store.reserves ORDER BY position DESC LIMIT 1"
 _MOST_COUNTERS = 40
 
 
@@ -44,55 +45,39 @@ def health(data: ReportData) -> Iterator[Block]:
     yield _spend(data, made)
     measures = {row["model"]: _measures(row, reused.get(row["model"], {})) for row in made}
     rows = [[name, *(one[name] for one in measures.values())] for name in measures[made[0]["model"]]]
+    rows = [row for row in rows if any(row[1:])]
     note = (
-        "A call that several runs ask for is paid for once: that is reuse. "
-        "Calls that a resumed study took from "
-        "the log are not counted again. Cached tokens are input that the server had already read. "
-        "A retry follows "
-        "a fault such as a time-out or a rate limit, and a repair follows a reply that could not be used."
+        "A call that several runs ask for is paid for once: that is reuse. Calls that a resumed study took "
+        "from the log are not counted again. Cached tokens are input that the server had already read. A "
+        "retry follows a fault such as a time-out or a rate limit, and a repair follows a reply that could "
+        "not be used."
     )
-    yield Table(
-        "Calls, tokens, spend and latency", ["", *measures], [row for row in rows if any(row[1:])], note
-    )
-    totals = {row["model"]: row["calls"] for row in made}
-    statuses = [
-        [
-            model if len(made) > 1 else None,
-            status,
-            "used" if status.startswith("ok") else "not usable" if settled else "no reply",
-            count,
-            Number(share(count, totals[model])),
-        ]
-        for model, status, settled, count in database.rows(_STATUSES)
-    ]
+    yield Table("Calls, tokens, spend and latency", ["", *measures], rows, note)
+    totals, statuses = {row["model"]: row["calls"] for row in made}, []
+    for model, status, settled, count in database.rows(_STATUSES):
+        reply = "used" if status.startswith("ok") else "not usable" if settled else "no reply"
+        part = Number(share(count, totals[model]))
+        statuses.append([model if len(made) > 1 else None, status, reply, count, part])
     yield Table("How the calls ended", ["model", "status", "reply", "calls", "share"], statuses)
     counts = sum((one.counts for one in data.summary), Counter[str]())
-    counted: list[list[Cell]] = [
-        [in_words(name), count] for name, count in counts.most_common(_MOST_COUNTERS)
-    ]
+    counted = [(in_words(name), count) for name, count in counts.most_common(_MOST_COUNTERS)]
     yield Table("What the scenario counted", ["event", "times"], counted, "Over all runs that have ended.")
     scripted = data.models_of_kind("scripted")
     timed = [row for row in made if row["latency"] and row["model"] not in scripted][:MOST_SERIES]
     if timed:
         percents = [Value(one) for one in _PERCENTS]
-        series = [
-            (curve_mark(row["model"], place), row["latency"], percents) for place, row in enumerate(timed)
-        ]
+        series = [(curve_mark(row["model"], at), row["latency"], percents) for at, row in enumerate(timed)]
         panel = Lines("", series, log_x=True, x_label="Seconds (log scale)", y_label="Calls answered (%)")
         yield Figure("latency", "Latency", "The share of replies that came within a given time.", [panel])
 
 
 def _spend(data: ReportData, made: list[dict[str, Any]]) -> str:
-    calls, tokens = (
-        sum(row["calls"] for row in made),
-        sum((row["input"] or 0) + (row["output"] or 0) for row in made),
-    )
+    calls = plural(sum(row["calls"] for row in made), "call")
+    tokens = sum((row["input"] or 0) + (row["output"] or 0) for row in made)
     hosted = data.models_of_kind("endpoint")
     costs = [row["cost"] for row in made if row["cost"] is not None]
     unpriced = sum(row["unpriced"] for row in made if row["model"] in hosted)
-    text = f"The log holds {plural(calls, 'call')}" + (
-        f", with {plural(tokens, 'token')}." if tokens else "."
-    )
+    text = f"The log holds {calls}, with {plural(tokens, 'token')}." if tokens else f"The log holds {calls}."
     if not hosted and not any(costs):
         return f"{text} None went to an endpoint, so there is no spend to report."
     if not costs:
@@ -100,9 +85,7 @@ def _spend(data: ReportData, made: list[dict[str, Any]]) -> str:
     text += f" They cost {_dollars(sum(costs))}, by the token counts and the prices known at the time."
     if unpriced:
         text += f" That leaves out {plural(unpriced, 'call')} of unknown price."
-    for (unlogged,) in data.database.rows(
-        "SELECT unlogged FROM store.reserves ORDER BY position DESC LIMIT 1"
-    ):
+    for (unlogged,) in data.database.rows(_UNLOGGED):
         if unlogged > 1e-9:
             text += f" Calls of unknown fate may have cost up to {_dollars(unlogged)} more."
     return text

@@ -1,7 +1,7 @@
 """The fairness table: how well each predictor's rankings serve each group."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from math import isfinite, nan
 from typing import Any
 
@@ -64,19 +64,16 @@ class Fairness:
     def verdicts(self, predictors: Sequence[str]) -> list[dict[str, Any]]:
         """For each metric and k: the predictors from the smallest gap up, and each pair set side by side."""
         found = []
-        for metric in METRICS:
-            for k in self.ks:
-                sizes = {name: self._gap_size(name, metric, k) for name in predictors}
-                order = sorted(
-                    (one for one in sizes if isfinite(sizes[one].value)), key=lambda n: sizes[n].value
-                )
-                pairs = [
-                    {"fairer": fairer, "than": other, "by": by.value, **by.interval(), "clear": by.clear()}
-                    for fairer, other in combinations(order, 2)
-                    for by in [sizes[other].minus(sizes[fairer])]
-                ]
-                gaps = {name: sizes[name].value for name in order}
-                found.append({"metric": metric, "k": k, "gap_sizes": gaps, "pairs": pairs})
+        for metric, k in product(METRICS, self.ks):
+            sizes = {name: self._gap_size(name, metric, k) for name in predictors}
+            known = {name: size.value for name, size in sizes.items() if isfinite(size.value)}
+            gaps = {name: known[name] for name in sorted(known, key=known.__getitem__)}
+            pairs = []
+            for fairer, than in combinations(gaps, 2):
+                by = sizes[than].minus(sizes[fairer])
+                difference = {"by": by.value, **by.interval(), "clear": by.clear()}
+                pairs.append({"fairer": fairer, "than": than} | difference)
+            found.append({"metric": metric, "k": k, "gap_sizes": gaps, "pairs": pairs})
         return found
 
     def scores(self) -> Iterator[Score]:
