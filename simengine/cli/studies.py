@@ -109,9 +109,7 @@ def run(
     preview: Annotated[
         bool, Option("--preview", help="Print a prompt of each kind, and send nothing.")
     ] = False,
-    ray: Annotated[
-        str | None, Option(metavar="ADDRESS", help="RunState runs on this Ray cluster, or `local`.")
-    ] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, or `local`.")] = None,
     full: Full = False,
     as_json: AsJson = False,
 ) -> None:

@@ -34,7 +34,8 @@ from simengine.log.database import Database
 attachment.CHECKPOINT_BYTES = 20_000
 with Database(sys.argv[1], write=True, create=True) as database:
     for at in range(100_000):
-        rows = {"inputs": [("a", at, "1")], "parts": [(at, f"{at} " * 200)], "scores": [("a", str(at), [], None)]}
+        rows = {"inputs": [("a", at, "1")], "parts": [(at, f"{at} " * 200)]}
+        rows["scores"] = [("a", str(at), [], None)]
         database.write(rows, forget={"scores": ["a"]})
         if not at:
             print(flush=True)

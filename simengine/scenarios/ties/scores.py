@@ -1,4 +1,4 @@
-"""One run's scores. Kept apart from the prompts, so that playing a run imports no numerical library."""
+"""One run's scores. Kept apart from the prompts, so that a run without scores imports no numerical library."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
