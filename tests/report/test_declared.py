@@ -42,7 +42,7 @@ def test_a_subclass_of_a_built_in_gets_all_that_the_built_in_does(tmp_path, name
     for scenario, place in (name, "theirs"), (str(file), "mine"):
         study = {"scenario": scenario, "data": data, "model": SCRIPTED, "replicates": 2}
         log = se.run(study, log=tmp_path / place / "log.duckdb").log
-        seen = {"scores": se.score(log).table().to_dict()}
+        seen = {"scores": se.score(log).table().to_csv()}
         for public in False, True:
             folder = se.export(log, public=public).folder
             seen[f"report {public}"] = plain(undrawn(log, public))
