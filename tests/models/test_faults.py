@@ -22,7 +22,7 @@ from tests.models.fakes import GOOD, Listener, altered, error
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(retry, "_BACKOFF", lambda state: 0.01)
+    monkeypatch.setattr(retry, "_backoff", lambda retries: 0.01)
     monkeypatch.setattr(gate, "_SECONDS_BETWEEN_PROBES", 0.05)
 
 
