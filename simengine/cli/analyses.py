@@ -7,47 +7,29 @@ import typer
 from typer import Argument, Option
 
 import simengine as se
-from simengine.cli.options import (
-    AsJson,
-    DecimalMark,
-    Encoding,
-    Figures,
-    Full,
-    IdColumn,
-    Layout,
-    Overrides,
-    ReportFile,
-    Sheet,
-    SourceColumn,
-    StudyFile,
-    TargetColumn,
-    Trust,
-    changes,
-)
+from simengine.cli import options
 from simengine.cli.terminal import Terminal, print_document, print_json, write_report
 from simengine.errors import DataError, StudyError
+from simengine.text import write_csv
 
 Attributes = Annotated[list[str] | None, Option("--attribute", help="Rank this one. Repeat it for each.")]
 Every = Annotated[bool, Option("--all", help="Rank every attribute in the data.")]
 
 
 def rank(
-    study: StudyFile,
+    study: options.StudyFile,
     attributes: Attributes = None,
     every: Every = False,
-    overrides: Overrides = None,
-    report: ReportFile = None,
-    figures: Figures = None,
-    full: Full = False,
-    as_json: AsJson = False,
+    overrides: options.Overrides = None,
+    report: options.ReportFile = None,
+    figures: options.Figures = None,
+    full: options.Full = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Rank the attributes that drive the real ties in a study's data. No model is called."""
-
     check_report(report, figures)
-
-    result = se.rank(
-        study, attributes=attributes, all_attributes=every, set=changes(overrides), observer=Terminal()
-    )
+    changes = options.changes(overrides)
+    result = se.rank(study, attributes=attributes, all_attributes=every, set=changes, observer=Terminal())
     if as_json:
         print_json(result)
     else:
@@ -71,13 +53,13 @@ def audit(
     ] = None,
     unspecified: Annotated[list[str] | None, Option(help='A value that means "not given".')] = None,
     nodes: Annotated[Path | None, Option(help="The table of people, for a file that has only ties.")] = None,
-    id: IdColumn = None,
-    layout: Layout = None,
-    source_column: SourceColumn = None,
-    target_column: TargetColumn = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: DecimalMark = None,
+    id: options.IdColumn = None,
+    layout: options.Layout = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.DecimalMark = None,
     world: Annotated[list[str] | None, Option(help="Only this world of an archive, study or log.")] = None,
     run: Annotated[list[str] | None, Option(help="Only this run of a log: a run_id, or its start.")] = None,
     splits: Annotated[int | None, Option(help="Splits for link prediction, or 0. Default: 10.")] = None,
@@ -89,23 +71,18 @@ def audit(
     ] = None,
     seed: Annotated[int | None, Option(help="Default: that of the study or log, or 0.")] = None,
     values: Annotated[Path | None, Option(help="Write each node's measures to this new CSV file.")] = None,
-    trust: Trust = False,
-    report: ReportFile = None,
-    figures: Figures = None,
-    full: Full = False,
-    as_json: AsJson = False,
+    trust: options.Trust = False,
+    report: options.ReportFile = None,
+    figures: options.Figures = None,
+    full: options.Full = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure gaps between groups in centrality and in link prediction."""
-
     if values and (values.exists() or not values.parent.is_dir()):
         raise DataError(f"Cannot write {values}: it exists already, or its folder does not. Name a new file.")
     check_report(report, figures)
-    given: dict[str, Any] = context.params | {
-        "worlds": world or (),
-        "runs": run or (),
-        "k": k or None,
-        "unspecified": unspecified or None,
-    }
+    given: dict[str, Any] = context.params | {"worlds": world or (), "runs": run or ()}
+    given |= {"k": k or None, "unspecified": unspecified or None}
     for name in "networks", "world", "run", "values", "report", "figures", "full", "as_json":
         del given[name]
     result = se.audit(*networks, **given, observer=Terminal())
@@ -114,8 +91,6 @@ def audit(
     else:
         print_document(result.document(), full)
     if values:
-        from simengine.text import write_csv
-
         try:
             write_csv(values, result.node_values())
         except OSError as error:
@@ -139,14 +114,14 @@ def compare(
     rule: Annotated[Literal["either", "both", "directed"], Option(help="What makes a tie.")] = "either",
     directed: Annotated[bool, Option("--directed", help="The files say who named whom.")] = False,
     directed_truth: Annotated[bool, Option("--directed-truth", help="So does the real network.")] = False,
-    id: IdColumn = None,
-    layout: Layout = None,
-    source_column: SourceColumn = None,
-    target_column: TargetColumn = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: DecimalMark = None,
-    as_json: AsJson = False,
+    id: options.IdColumn = None,
+    layout: options.Layout = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.DecimalMark = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score networks made elsewhere, with or without a real one. No model is called."""
     from simengine.analysis.compare import document

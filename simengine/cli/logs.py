@@ -9,17 +9,19 @@ import typer
 from typer import Argument, Option
 
 import simengine as se
-from simengine.cli.options import AsJson, Figures, Full, LogFile, NoScore, Overrides, Trust, changes
+from simengine.cli.options import AsJson, Figures, Full, LogFile, NoScore, Trust, changes
 from simengine.cli.terminal import NOT_ALL_COMPLETE, Terminal, print_json, print_results, say
 from simengine.errors import LogError
 from simengine.text import aligned, plural
+
+_ONLY_SCORING = "Override one of a scenario's scoring params, such as params.rule. It takes no other key."
+Rescore = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_ONLY_SCORING)]
 
 
 def replay(
     log: LogFile, no_score: NoScore = False, trust: Trust = False, full: Full = False, as_json: AsJson = False
 ) -> None:
     """Run again from the log alone, and compare the outcomes."""
-
     terminal = Terminal()
     results = se.replay(log, score=not no_score, trust=trust, observer=terminal)
     print_results(results, as_json, full)
@@ -31,21 +33,15 @@ def replay(
         )
     terminal.notice(f"Replayed {plural(results.tally.runs_done, 'run')}: every outcome matches the log.")
     if unfinished := sum(run_result.status == "incomplete" for run_result in results.run_results.values()):
-        terminal.notice(
-            f"Not replayed: {plural(unfinished, 'incomplete run')}. Run the study again to finish."
-        )
+        runs = plural(unfinished, "incomplete run")
+        terminal.notice(f"Not replayed: {runs}. Run the study again to finish.")
         raise typer.Exit(NOT_ALL_COMPLETE)
 
 
 def score(
-    log: LogFile,
-    overrides: Overrides = None,
-    trust: Trust = False,
-    full: Full = False,
-    as_json: AsJson = False,
+    log: LogFile, overrides: Rescore = None, trust: Trust = False, full: Full = False, as_json: AsJson = False
 ) -> None:
     """Print the scores of every run in a log."""
-
     results = se.score(log, set=changes(overrides), trust=trust, observer=Terminal())
     print_results(results, as_json, full)
     raise typer.Exit(0 if results.complete else NOT_ALL_COMPLETE)
@@ -64,7 +60,6 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a log's findings, figures, costs and methods as one HTML page."""
-
     done = se.report(log, out, figures=figures, public=public, world=world, trust=trust, observer=Terminal())
     if as_json:
         return print_json(done)
@@ -92,7 +87,6 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a log as tables, networks and calls, or chosen runs as a smaller log."""
-
     done = se.export(
         log, out, formats=formats, runs=runs, where=where, public=public, trust=trust, observer=Terminal()
     )
@@ -111,11 +105,9 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print one call as it was sent and answered."""
-
     found = se.show(log, call, run=run, turn=turn, status=status)
     if as_json:
-        print_json(found)
-        return
+        return print_json(found)
     messages, response, reasoning = (found.pop(key) for key in ("messages", "response", "reasoning"))
     for key, value in found.items():
         if value is not None:
@@ -141,23 +133,18 @@ def sql(
         raise LogError("The result has a date that cannot be shown. Cast it with ::VARCHAR.") from None
     rows = [{name: _readable(value) for name, value in row.items()} for row in rows]
     if as_json:
-        print_json([{name: _for_json(value) for name, value in row.items()} for row in rows])
-    else:
-        header = [
-            (name, any(isinstance(row[name], int | float) for row in rows)) for name in table.column_names
-        ]
-        say(
-            "\n".join(aligned(header, [["" if one is None else one for one in row.values()] for row in rows]))
-        )
+        return print_json([{name: _for_json(value) for name, value in row.items()} for row in rows])
+    header = [(name, any(isinstance(row[name], int | float) for row in rows)) for name in table.column_names]
+    cells = [["" if one is None else one for one in row.values()] for row in rows]
+    say("\n".join(aligned(header, cells)))
 
 
 def _readable(value: Any) -> Any:
     """An interval as text, wherever it stands."""
     if hasattr(value, "nanoseconds"):
         time = timedelta(microseconds=abs(value.nanoseconds) // 1000)
-        parts = [
-            plural(count, unit) for count, unit in ((value.months, "month"), (value.days, "day")) if count
-        ]
+        counts = (value.months, "month"), (value.days, "day")
+        parts = [plural(count, unit) for count, unit in counts if count]
         return " ".join([*parts, f"-{time}" if value.nanoseconds < 0 else str(time)])
     if isinstance(value, dict):
         return {key: _readable(one) for key, one in value.items()}

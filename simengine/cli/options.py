@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from simengine import data
 
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="A study's TOML file.")]
 LogFile = Annotated[Path, Argument(metavar="LOG", help="A log that `run` wrote.")]
@@ -16,7 +18,7 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Spend without asking first.")]
 Trust = Annotated[bool, Option("--trust", help="Run the plug-in code that is stored in the log.")]
 
 IdColumn = Annotated[str | None, Option(help="The column of ids in --nodes.")]
-Layout = Annotated[Literal["edges", "matrix", "adjacency"] | None, Option(help="Of a file of ties.")]
+Layout = Annotated[data.Layout | None, Option(help="Of a file of ties.")]
 SourceColumn = Annotated[str | None, Option(help="In an edge list, who names.")]
 TargetColumn = Annotated[str | None, Option(help="In an edge list, who is named.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook that holds the ties.")]

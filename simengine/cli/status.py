@@ -21,11 +21,9 @@ _STATES = {
 
 def status(log: LogFile, as_json: AsJson = False) -> None:
     """Say how far a log has come, and what a running study is waiting for."""
-
     found = se.status(log)
     if as_json:
-        print_json(found)
-        return
+        return print_json(found)
     for line in (*_now(found), *_so_far(found)):
         say(line.replace("\n", "\\n"))
 
@@ -42,7 +40,6 @@ def _now(found: dict[str, Any]) -> Iterator[str]:
 
 
 def _so_far(found: dict[str, Any]) -> Iterator[str]:
-
     calls = found["calls"]
     yield f"Runs: {_counted(found['runs'])}"
     for problem in found["problems"][:_MOST_PROBLEMS]:
@@ -52,10 +49,8 @@ def _so_far(found: dict[str, Any]) -> Iterator[str]:
     last = f"; the last {_since(calls['last_at'])} ago" if calls["last_at"] else ""
     yield f"Calls: {_counted(calls['by_status'])}{last}"
     cost = "" if calls["cost_usd"] is None else f", ${calls['cost_usd']:,.4f}"
-    yield (
-        f"Tokens: {calls['input_tokens']:,} in ({calls['cached_tokens']:,} cached), "
-        f"{calls['output_tokens']:,} out{cost}"
-    )
+    read = f"{calls['input_tokens']:,} in ({calls['cached_tokens']:,} cached)"
+    yield f"Tokens: {read}, {calls['output_tokens']:,} out{cost}"
     if (held := found["open_batches"])["batches"]:
         yield f"Provider batches not yet collected: {held['batches']:,}, with {plural(held['calls'], 'call')}"
     if found["needs_wal"]:
@@ -67,5 +62,4 @@ def _counted(counts: dict[str, int]) -> str:
 
 
 def _since(moment: float) -> str:
-
     return str(timedelta(seconds=max(0, round(time.time() - moment))))

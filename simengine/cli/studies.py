@@ -5,31 +5,14 @@ import shlex
 import sys
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import simengine as se
-from simengine.cli.options import (
-    AsJson,
-    Full,
-    LogOption,
-    NoScore,
-    Overrides,
-    StudyFile,
-    Yes,
-    changes,
-)
-from simengine.cli.terminal import (
-    INTERRUPTED,
-    NOT_ALL_COMPLETE,
-    Terminal,
-    print_json,
-    print_results,
-    say,
-    write_report,
-)
+from simengine.cli.options import AsJson, Full, LogOption, NoScore, Overrides, StudyFile, Yes, changes
+from simengine.cli.terminal import INTERRUPTED, NOT_ALL_COMPLETE, Terminal, print_json, print_results, say
 from simengine.errors import SimengineError, StudyError, suggest
 from simengine.text import plural
 
@@ -46,7 +29,6 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run a small synthetic study on the embedded model."""
-
     from simengine.study.spec import Study
 
     names = sorted(file.stem for file in DEMOS.glob("*.toml"))
@@ -54,19 +36,11 @@ def demo(
         raise StudyError(f"There is no demo '{scenario}'. {suggest(scenario, names)}")
     name = "demo" if scenario == "ties" else f"demo-{scenario}"
     study = Study(Study.load(DEMOS / f"{scenario}.toml").values, Path.cwd(), name)
-    run_study(
-        study.override(changes(overrides)),
-        log,
-        score=True,
-        yes=False,
-        report=True,
-        as_json=as_json,
-    )
+    run_study(study.override(changes(overrides)), log, score=True, yes=False, report=True, as_json=as_json)
 
 
 def init(folder: Annotated[Path, Argument(metavar="DIR", help="A new or existing folder.")]) -> None:
     """Make a workspace with an example that runs as it is."""
-
     written = se.init(folder)
     say(f"Wrote {plural(len(written), 'file')} in {folder}. Files that were there are unchanged. Next:")
     say(f"  cd {shlex.quote(str(folder))}")
@@ -77,16 +51,14 @@ def estimate(
     study: StudyFile, log: LogOption = None, overrides: Overrides = None, as_json: AsJson = False
 ) -> None:
     """Count the calls, tokens, cost and time still to pay. Sends nothing."""
-
     found = se.estimate(study, log=log, set=changes(overrides), observer=Terminal())
     if as_json:
         print_json(found.to_json())
     else:
         say(f"{found.runs_left:,} of {found.runs:,} runs have calls to make.")
         for one in found.models:
-            cost = (
-                "${:,.4f} to ${:,.4f}".format(*one.cost_usd) if one.cost_usd else "unknown: set model.price"
-            )
+            usd = one.cost_usd
+            cost = f"${usd[0]:,.4f} to ${usd[1]:,.4f}" if usd else "unknown: set model.price"
             time = "" if one.seconds is None else f"about {timedelta(seconds=round(one.seconds))}, set by "
             say(f"\n{one.model}")
             say(f"  calls          {one.calls:,}, plus any repairs")
@@ -114,7 +86,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run or resume a study, then print its scores."""
-
     loaded = _load(study, overrides)
     if preview:
         print_preview(loaded, as_json)
@@ -142,20 +113,12 @@ def _load(study: Path, overrides: list[str] | None) -> "Study":
 
 
 def run_study(
-    study: "Study",
-    log: Path | None,
-    *,
-    score: bool,
-    yes: bool,
-    as_json: bool,
-    full: bool = False,
-    ray: str | None = None,
-    report: bool = False,
+    study: "Study", log: Path | None, *, as_json: bool, full: bool = False, report: bool = False, **how: Any
 ) -> None:
-    """Drawing a `report` takes seconds, so unless it is asked for, only its command is named."""
+    """`how` goes to `se.run`. Drawing a `report` takes seconds, so by default only its command is named."""
     terminal = Terminal()
     try:
-        results = se.run(study, log=log, score=score, yes=yes, observer=terminal, ray=ray)
+        results = se.run(study, log=log, observer=terminal, **how)
     except KeyboardInterrupt:
         terminal.notice(
             f"Stopped. Every reply received is in {log or study.default_log}. "
@@ -167,7 +130,7 @@ def run_study(
     terminal.notice(f"Log: {results.log}")
     try:
         if report:
-            write_report(results)
+            terminal.notice(f"Report: {se.report(results, observer=terminal).path}")
     except SimengineError as error:
         terminal.notice(str(error))  # A page that cannot be written takes nothing from the study.
         report = False

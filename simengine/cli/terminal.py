@@ -34,7 +34,6 @@ def print_json(value: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-
     return float(value) if isinstance(value, Decimal) else str(value)
 
 
@@ -51,7 +50,7 @@ def print_results(results: "se.Results", as_json: bool, full: bool) -> None:
         print_document(results.document(full), full)
 
 
-def write_report(result: Any, out: Path | None = None, figures: list[str] | None = None) -> None:
+def write_report(result: Any, out: Path, figures: list[str] | None) -> None:
     terminal = Terminal()
     done = se.report(result, out, figures=figures, observer=terminal)
     if done.figures:
@@ -82,14 +81,13 @@ class Terminal(Observer):
 
     @contextmanager
     def task(self, label: str) -> Iterator[Callable[[int, int], None]]:
-        state = [0, 0]
+        state = 0, 0
 
         def advance(done: int, total: int) -> None:
-            state[:] = done, total
+            nonlocal state
+            state = done, total
 
-        with self._showing(
-            lambda: (state[0], state[1], [f"{label}: {state[0]:,}/{state[1]:,}" if state[1] else label])
-        ):
+        with self._showing(lambda: (*state, [f"{label}: {state[0]:,}/{state[1]:,}" if state[1] else label])):
             yield advance
 
     @contextmanager
@@ -113,9 +111,8 @@ class Terminal(Observer):
                 done, total, lines = read()
                 return Group(*map(Text, lines), ProgressBar(total or None, done, width=60))
 
-            with Live(
-                console=Console(stderr=True), get_renderable=draw, transient=True, redirect_stdout=False
-            ):
+            console = Console(stderr=True)
+            with Live(console=console, get_renderable=draw, transient=True, redirect_stdout=False):
                 yield
             return
         over = threading.Event()

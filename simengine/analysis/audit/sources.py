@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from simengine.analysis.audit.subject import Found, Rankers, Subject
+from simengine.data import Layout
 from simengine.data.sources.source import Source
 from simengine.engine.effects import Outcome
 from simengine.engine.world import Dataset, Truth, World
@@ -25,19 +26,10 @@ from simengine.study.setup import Setup, Trust, restore_setup
 from simengine.study.spec import Study
 from simengine.text import plural
 
-_LAYOUTS = ("edges", "matrix", "adjacency")
+_LAYOUTS = get_args(Layout)
 _UNDIRECTED = "Direction is ignored: two nodes are tied if either names the other."
-_NO_SAY_IN_HITS = (
-    "Params",
-    "version",
-    "ask",
-    "apply",
-    "fallback",
-    "score",
-    "baselines",
-    "tables",
-    "report_run",
-)
+_ASKING = ("Params", "version", "ask", "apply", "fallback")
+_NO_SAY_IN_HITS = (*_ASKING, "score", "baselines", "tables", "report_run")
 """A subclass of Links that replaces only these is audited without running its code."""
 
 

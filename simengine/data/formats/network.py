@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from simengine.data import Layout
 from simengine.data.formats import graphs
 from simengine.data.formats.delimited import decode
 from simengine.data.formats.formats import json_grid, load_json, name_of, read_grids
@@ -18,7 +19,6 @@ from simengine.engine.world import Attribute, Tie
 from simengine.errors import DataError
 from simengine.text import plural
 
-Layout = Literal["edges", "matrix", "adjacency"]
 ID_COLUMNS = (
     *("id", "node", "node id", "person id", "pid", "respondent id", "student id", "participant id"),
     *("user id", "employee id", "subject id", "person", "respondent", "participant", "name"),
@@ -132,9 +132,8 @@ def _is_adjacency(source: Any, wanted: Wanted) -> bool:
     """Such as {"Ann": ["Bo", "Cy"], "Bo": []}, and not {"source": [...], "target": [...]}."""
     if not isinstance(source, dict) or {fold(str(key)) for key in source} & wanted.expected:
         return False
-    return all(
-        isinstance(one, list) and not any(isinstance(x, dict | list) for x in one) for one in source.values()
-    )
+    rows = source.values()
+    return all(isinstance(row, list) and not any(isinstance(x, dict | list) for x in row) for row in rows)
 
 
 def join(
