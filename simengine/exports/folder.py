@@ -49,9 +49,8 @@ def replacing(folder: Path, log: Path, private: bool) -> Iterator[Draft]:
                 item.rename(folder / item.name)
             draft.files = [*sums, CHECKSUMS]
     except OSError as error:
-        raise LogError(
-            f"Cannot write to {folder}: {error.strerror or error}. Name another folder with --out."
-        ) from None
+        why = error.strerror or error
+        raise LogError(f"Cannot write to {folder}: {why}. Name another folder with --out.") from None
     finally:
         if new:
             with suppress(OSError):

@@ -68,12 +68,11 @@ def write_tables(
                 with (folder / f"{name}.parquet").open("wb") as file:
                     parquet.write_table(table, file, compression="zstd")
             in_stata = _write_stata(folder / f"{name}.dta", table) if "stata" in formats else {}
-            entries += [
-                {"table": name, "column": field.name, "type": str(field.type)}
-                | ({"stata_name": in_stata[field.name]} if in_stata else {})
-                | {"missing": table[field.name].null_count, "meaning": meaning(name, field.name)}
-                for field in table.schema
-            ]
+            for field in table.schema:
+                entry = {"table": name, "column": field.name, "type": str(field.type)}
+                entry |= {"stata_name": in_stata[field.name]} if in_stata else {}
+                missing = table[field.name].null_count
+                entries.append(entry | {"missing": missing, "meaning": meaning(name, field.name)})
     write_csv(folder / "codebook.csv", entries)
 
 

@@ -37,12 +37,14 @@ def write_networks(folder: Path, reader: Reader, observer: Observer) -> None:
             page, about = _Page(world, truth), {"world": world.name, "world_key": key}
             for kind, ties in (("true", truth.ties), ("known", world.ties or None)):
                 if ties is not None:
-                    page.write(folder, f"{kind}-{world.name[:60]}-{key}", about, ties, world.directed)
+                    name = file_name(f"{kind}-{world.name[:60]}-{key}")
+                    page.write(folder / f"{name}.graphml", about, ties, world.directed)
             for run, outcome in reader.outcomes(by_world[key]):
                 facts = about | {"run_id": run.run_id, "replicate": str(run.replicate)}
                 facts |= {"status": run_results[run.run_id].status, "model": run.condition.model["name"]}
                 facts |= {"params": to_json(run.condition.params)}
-                page.write(folder, f"run-{run.run_id}", facts, outcome.ties, directed=True, mark=True)
+                path = folder / f"run-{file_name(run.run_id)}.graphml"
+                page.write(path, facts, outcome.ties, directed=True, mark=True)
     if not any(folder.iterdir()):
         folder.rmdir()
 
@@ -66,13 +68,7 @@ class _Page:
         self._nodes = "".join(f'<node id="{node}">{"".join(data)}</node>\n' for node, *data in rows)
 
     def write(
-        self,
-        folder: Path,
-        name: str,
-        facts: Mapping[str, str],
-        ties: Iterable[Tie],
-        directed: bool,
-        mark: bool = False,
+        self, path: Path, facts: Mapping[str, str], ties: Iterable[Tie], directed: bool, mark: bool = False
     ) -> None:
         """`mark` says of each tie whether it is real."""
         ids, real = self._ids, self._real if mark else None
@@ -85,7 +81,6 @@ class _Page:
         for tie in ties:
             data = "" if real is None else yes if tie in real else no
             parts.append(f'<edge source="{ids[tie[0]]}" target="{ids[tie[1]]}">{data}</edge>\n')
-        path = folder / f"{file_name(name)}.graphml"
         path.write_text("".join([*parts, "</graph>\n</graphml>\n"]), encoding="utf-8")
 
 

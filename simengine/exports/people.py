@@ -1,6 +1,7 @@
 """The tables and calls that are about single people. None of them is ever public."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +58,15 @@ _BYTES_OF_FIELDS = 500
 
 def jsonl_bytes(database: Database) -> int:
     """About how large the file would be, without building a single message."""
-    ((size,),) = database.rows(
-        f"""
+    query = f"""
         WITH sizes AS (SELECT part_id, strlen(text) AS size FROM store.parts),
         uses AS (SELECT call_id, count(*) AS uses FROM run_calls GROUP BY 1)
         SELECT sum(coalesce(uses, 1) * (strlen(head) + strlen(tail) + p.size + coalesce(s.size, 0)
             + coalesce(strlen(response), 0) + {_BYTES_OF_FIELDS}))
         FROM store.attempts a JOIN sizes p USING (part_id) LEFT JOIN sizes s ON s.part_id = a.sent_id
         LEFT JOIN uses USING (call_id)
-        """
-    )
-    return size or 0
+    """
+    return database.rows(query)[0][0] or 0
 
 
 def write_jsonl(path: Path, database: Database, size: int, observer: Observer) -> None:
@@ -79,10 +78,6 @@ def write_jsonl(path: Path, database: Database, size: int, observer: Observer) -
             advance(start, len(ids))
             some = ids[start : start + at_once]
             query = f"FROM calls WHERE call_id BETWEEN {some[0]} AND {some[-1]}"
-            for call in sorted(database.records(query), key=_order):
+            for call in sorted(database.records(query), key=itemgetter("call_id", "reused", "run_id")):
                 call["messages"] = orjson.Fragment(call["messages"])
                 file.write(orjson.dumps(call, option=options))
-
-
-def _order(call: dict[str, object]) -> tuple[object, ...]:
-    return call["call_id"], call["reused"], call["run_id"]

@@ -1,6 +1,6 @@
 """Chosen runs as a log of their own, with all that they need to replay and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import duckdb
@@ -71,15 +71,12 @@ def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path
     fewer = {run.world_key for run in reader.runs()} != worlds
     notes = [_FEWER_WORLDS] if fewer else []
     with Database(path, write=True, create=True) as target:
-        rows = {
-            table: _pick(source, table, "run_id", ids) for table in ("runs", "outcomes", "inputs", "scores")
-        }
-        rows["declarations"] = _pick(source, "declarations", "condition_digest", list(documents))
-        rows["editions"] = _pick(
-            source, "editions", "edition::VARCHAR", [str(one) for one in rows["runs"]["edition"].to_pylist()]
-        )
-        rows["worlds"] = _pick(source, "worlds", "world_key", list(worlds))
-        rows["documents"] = _pick(source, "documents", "digest", list(documents))
+        by_run = "runs", "outcomes", "inputs", "scores"
+        rows = {table: _pick(source, table, "run_id", ids) for table in by_run}
+        rows["declarations"] = _pick(source, "declarations", "condition_digest", documents)
+        rows["editions"] = _pick(source, "editions", "edition::VARCHAR", rows["runs"]["edition"].to_pylist())
+        rows["worlds"] = _pick(source, "worlds", "world_key", worlds)
+        rows["documents"] = _pick(source, "documents", "digest", documents)
         # A reader's notes can name people in the worlds that are left out.
         columns = f"* REPLACE ('{to_json(notes)}' AS notes)" if fewer else "*"
         target.write(rows | {"studies": source.table(f"SELECT {columns} FROM store.studies")})
@@ -91,8 +88,8 @@ def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path
     return notes
 
 
-def _pick(source: Database, table: str, column: str, values: list[str]) -> pa.Table:
-    return source.table(f"FROM store.{table} WHERE {column} {_AMONG}", to_json(values))
+def _pick(source: Database, table: str, column: str, values: Iterable[object]) -> pa.Table:
+    return source.table(f"FROM store.{table} WHERE {column} {_AMONG}", to_json(list(map(str, values))))
 
 
 def _copy_calls(source: Database, target: Database, ids: list[str]) -> None:
@@ -106,18 +103,10 @@ def _copy_calls(source: Database, target: Database, ids: list[str]) -> None:
             to_json(list(map(str, call_ids))),
         )
         attempts = attempts.set_column(attempts.column_names.index("run_id"), "run_id", some["owner"])
-        more = {
-            name: _pick(source, name, "call_id::VARCHAR", list(map(str, call_ids)))
-            for name in ("histories", "probabilities")
-        }
-        earlier = [part for listed in more["histories"]["part_ids"].to_pylist() for part in listed]
-        new = {
-            *earlier,
-            *attempts["part_id"].to_pylist(),
-            *attempts["sent_id"].drop_null().to_pylist(),
-        } - parts
+        by_call = "histories", "probabilities"
+        rows = {table: _pick(source, table, "call_id::VARCHAR", call_ids) for table in by_call}
+        earlier = [part for listed in rows["histories"]["part_ids"].to_pylist() for part in listed]
+        own = attempts["part_id"].to_pylist() + attempts["sent_id"].drop_null().to_pylist()
+        new = {*earlier, *own} - parts
         parts |= new
-        target.write(
-            more
-            | {"attempts": attempts, "parts": _pick(source, "parts", "part_id::VARCHAR", list(map(str, new)))}
-        )
+        target.write(rows | {"attempts": attempts, "parts": _pick(source, "parts", "part_id::VARCHAR", new)})

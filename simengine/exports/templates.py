@@ -60,12 +60,10 @@ def prompt_templates(contents: Contents) -> tuple[dict[str, str], list[str]]:
         except UntrustedCode:
             problems["their scenario is a plug-in, which runs only with --trust"] += 1
         except Exception:  # Stand-ins need not suit every param, and the rest of the export stands.
-            problems[
-                "the prompts need the real data or quote it, or come from another version of simengine"
-            ] += 1
-    return found, [
-        f"No prompt template for {plural(count, 'condition')}: {why}." for why, count in problems.items()
-    ]
+            why = "the prompts need the real data or quote it, or come from another version of simengine"
+            problems[why] += 1
+    notes = [f"No prompt template for {plural(many, 'condition')}: {why}." for why, many in problems.items()]
+    return found, notes
 
 
 def _template(contents: Contents, run: Run) -> str:
@@ -80,9 +78,8 @@ def _template(contents: Contents, run: Run) -> str:
         raise ValueError("these prompts cannot be shown")
     params = parse_settings(setup.scenario.Params, shaping, "params")
     world, truth = _stand_in(*contents.worlds[run.world_key], screen)
-    fitted = setup.scenario.prepare(
-        params, Dataset([world], {world.name: truth}, synthetic=True), condition.seed
-    )
+    dataset = Dataset([world], {world.name: truth}, synthetic=True)
+    fitted = setup.scenario.prepare(params, dataset, condition.seed)
     wording = _screened(setup.wording, screen)[0] if screen else setup.wording
     setup, run = Setup(setup.scenario, params, wording, orjson.loads(to_json(fitted))), run._replace(world="")
     lines = []
@@ -112,21 +109,17 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
 
     info: dict[str, Any] = {}
     for key, value in world.info.items():
-        names = isinstance(value, list) and all(
-            isinstance(one, str) and one in world.attributes for one in value
-        )
         if isinstance(value, str):
             info[key] = f"<{key}>" if screen and screen.quotes_data(value, prose=True) else value
-        elif names or isinstance(value, bool):
+        elif isinstance(value, bool) or (
+            isinstance(value, list) and all(isinstance(one, str) and one in world.attributes for one in value)
+        ):
             info[key] = value
     series: list[list[float | None]] = [[float(step + node) for node in nodes] for step in range(_STEPS)]
     ids = [str(node + 1) for node in nodes]
-    return (
-        World("", ids, columns(world.attributes), ring if world.ties else (), world.directed, info),
-        Truth(
-            None if truth.ties is None else ring, columns(truth.attributes), series if truth.series else None
-        ),
-    )
+    made_up = World("", ids, columns(world.attributes), ring if world.ties else (), world.directed, info)
+    ties = None if truth.ties is None else ring
+    return made_up, Truth(ties, columns(truth.attributes), series if truth.series else None)
 
 
 def _screened(wording: Wording, screen: Screen) -> tuple[Wording, int]:

@@ -66,19 +66,16 @@ def report(
         document, path = source.document(), page_path(out, Path(f"{source.command}.html"))
     private = not public and bool(document.sharing)
     folder = path.with_name(f"{path.stem}-figures")
-    if public and any(folder.glob("*")) and not _holds_public_figures(folder):
-        raise StudyError(
-            f"{folder} holds figures of a report that was not public. Remove it, or name another file."
-        )
+    if public and any(folder.glob("*")):
+        captions = folder / _CAPTIONS
+        if not (captions.is_file() and captions.read_bytes().startswith(_PUBLIC.encode())):
+            raise StudyError(
+                f"{folder} holds figures of a report that was not public. Remove it, or name another file."
+            )
     with observer.task("Drawing"):
         write_file(path, to_html(document).encode(), private)
         files = _write_figures(document, folder, formats, public, private, observer)
     return Report(path, files, list(document.findings), [one.message for one in document.cautions], public)
-
-
-def _holds_public_figures(folder: Path) -> bool:
-    captions = folder / _CAPTIONS
-    return captions.is_file() and captions.read_bytes().startswith(_PUBLIC.encode())
 
 
 def _write_figures(

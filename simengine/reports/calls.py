@@ -44,10 +44,9 @@ def sample(data: ReportData) -> Iterator[Block]:
     failures = [one for (one,) in database.rows(_FAILURES)]
     others = sorted(one for (one,) in database.rows(_OTHERS, _SAMPLE - len(failures)))
     calls, places = _read(database, [*failures, *others]), _places(data)
+    some = f"{len(calls):,} of the {total:,} calls, drawn from every condition."
     yield sentences(
-        f"All {plural(total, 'call')}."
-        if len(calls) == total
-        else f"{len(calls):,} of the {total:,} calls, drawn from every condition.",
+        f"All {plural(total, 'call')}." if len(calls) == total else some,
         f"Failures come first ({len(failures):,} of {failed:,})." if failed else "No call failed.",
         "Long messages lose their middle here: `simengine show LOG CALL` prints a call whole.",
     )

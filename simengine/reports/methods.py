@@ -21,9 +21,9 @@ FROM store.attempts JOIN store.runs r USING (run_id) WHERE settled GROUP BY ALL 
 """
 _MOST_LISTED = 40
 _STATISTICS = (
-    "Only complete runs are scored. Replicates are averaged within a world, "
-    "and then worlds with equal weight. "
-    "Comparisons are paired by world and replicate, two-sided at the 5% level, with Holm's correction."
+    "Only complete runs are scored. Replicates are averaged within a world, and then worlds with equal "
+    "weight. Comparisons are paired by world and replicate, two-sided at the 5% level, with Holm's "
+    "correction."
 )
 
 
@@ -59,23 +59,16 @@ def _design(data: ReportData, conditions: list[dict[str, Any]]) -> Facts:
         f"{one['name']}, version {one['version']}" + (f", plug-in {one['plugin']}" if one["plugin"] else "")
         for one in (row["scenario"] for row in conditions)
     ]
-    rules = [
-        {
-            "seed": row["seed"],
-            "repairs allowed": row["repairs"],
-            "failed share allowed": row["max_failed_share"],
-        }
-        for row in conditions
+    labels = {"seed": "seed", "repairs": "repairs allowed", "max_failed_share": "failed share allowed"}
+    rules = [{name: row[key] for key, name in labels.items()} for row in conditions]
+    facts = [
+        ("scenario", listed(scenarios)),
+        ("conditions", f"{len(conditions):,}"),
+        ("replicates", str(len({run.replicate for run in data.runs}))),
+        *_settings(rules).entries,
+        ("params", _inline([flatten(row["params"]) for row in conditions])),
     ]
-    return Facts(
-        [
-            ("scenario", listed(scenarios)),
-            ("conditions", f"{len(conditions):,}"),
-            ("replicates", str(len({run.replicate for run in data.runs}))),
-            *_settings(rules).entries,
-            ("params", _inline([flatten(row["params"]) for row in conditions])),
-        ]
-    )
+    return Facts(facts)
 
 
 def _data(
@@ -86,36 +79,24 @@ def _data(
     citations = dict.fromkeys(row["data"]["citation"] for row in conditions if row["data"]["citation"])
     nodes = sum(len(world) for world, _ in worlds.values())
     notes = list(dict.fromkeys(note for one in sessions for note in one.get("notes", ())))
-    yield Facts(
-        [
-            ("citation", "\n".join(citations) or "The data's reader gave none."),
-            (
-                "settings",
-                _inline([{key: one for key, one in cell.items() if key != "worlds"} for cell in cells]),
-            ),
-            ("size", f"{plural(nodes, 'node')} in {plural(len(worlds), 'world')}"),
-            ("checksum", sha256("\n".join(sorted(worlds)).encode()).hexdigest()),
-            ("notes", "\n".join(notes[:_MOST_LISTED])),
-        ]
-    )
-    rows: list[list[Cell]] = [
-        [
-            names[world.name],
-            len(world),
-            None if truth.ties is None else len(truth.ties),
-            len(truth.series or ()) or None,
-            key,
-        ]
-        for key, (world, truth) in worlds.items()
+    facts = [
+        ("citation", "\n".join(citations) or "The data's reader gave none."),
+        ("settings", _inline([{key: one for key, one in cell.items() if key != "worlds"} for cell in cells])),
+        ("size", f"{plural(nodes, 'node')} in {plural(len(worlds), 'world')}"),
+        ("checksum", sha256("\n".join(sorted(worlds)).encode()).hexdigest()),
+        ("notes", "\n".join(notes[:_MOST_LISTED])),
     ]
+    yield Facts(facts)
+    rows: list[list[Cell]] = []
+    for key, (world, truth) in worlds.items():
+        ties = None if truth.ties is None else len(truth.ties)
+        rows.append([names[world.name], len(world), ties, len(truth.series or ()) or None, key])
     note = (
-        "A world's key is the start of the SHA-256 of its data as it was read: attributes, "
-        "ties and truth. The "
-        "checksum above is the SHA-256 of all keys, sorted, one to a line. "
+        "A world's key is the start of the SHA-256 of its data as it was read: attributes, ties and truth. "
+        "The checksum above is the SHA-256 of all keys, sorted, one to a line. "
     )
-    yield Table(
-        "Worlds", ["world", "nodes", "real ties", "steps", "key"], rows[:2000], note, folded=len(rows) > 4
-    )
+    header = ["world", "nodes", "real ties", "steps", "key"]
+    yield Table("Worlds", header, rows[:2000], note, folded=len(rows) > 4)
 
 
 def _templates(data: ReportData) -> Iterator[Block]:
@@ -127,10 +108,8 @@ def _templates(data: ReportData) -> Iterator[Block]:
         if one.condition.digest in found
     }
     if texts:
-        yield (
-            "Each condition's prompts, word for word, "
-            "on a made-up world in which stand-ins replace the people."
-        )
+        world = "a made-up world in which stand-ins replace the people"
+        yield f"Each condition's prompts, word for word, on {world}."
     yield from (Listing(name, [("template", text)]) for name, text in list(texts.items())[:_MOST_LISTED])
     yield from notes
 

@@ -44,10 +44,8 @@ def values_by_step(data: ReportData, grid: Grid, names: Sequence[str] | None) ->
     found: dict[str, dict[str, dict[int, dict[Place, float]]]] = defaultdict(lambda: defaultdict(dict))
     for name, answer, run_id, step, value in data.database.rows(_BY_STEP, list(runs)) if runs else ():
         if names is None or name in names:
-            run, title = (
-                runs[run_id],
-                in_words(name) if answer is None else f"share with {in_words(name)} = {answer}",
-            )
+            run = runs[run_id]
+            title = in_words(name) if answer is None else f"share with {in_words(name)} = {answer}"
             found[title][run.condition.digest].setdefault(step, {})[run.world, run.replicate] = value
     panels, rows = [], list[list[Cell]]()
     for title, by_condition in found.items():
@@ -58,11 +56,10 @@ def values_by_step(data: ReportData, grid: Grid, names: Sequence[str] | None) ->
             mark = (series_mark if len(means) <= _MOST_MARKED else curve_mark)(grid.name(one), len(series))
             series.append((mark, list(means), list(means.values())))
         panels.append(Lines(capital(title), series[:MOST_SERIES], from_zero=False, x_label="Step"))
-    caption = sentences(
-        "The mean of the values that were set at each step, with 95% intervals over runs where there "
-        "are several.",
-        "The table has more." if len(panels) > MOST_PANELS or len(conditions) > MOST_SERIES else None,
-    )
+    has_more = len(panels) > MOST_PANELS or len(conditions) > MOST_SERIES
+    intervals = "with 95% intervals over runs where there are several"
+    caption = f"The mean of the values that were set at each step, {intervals}."
+    caption = sentences(caption, "The table has more." if has_more else None)
     if panels:
         yield Figure("values", "Values by step", caption, panels[:MOST_PANELS])
         yield Table.of_any_length("Values by step", ["value", *grid.header(), "step", "mean"], rows)
@@ -85,9 +82,8 @@ def series_figure(block: Series) -> Figure:
         mark = (series_mark if len(points) == 1 else curve_mark)(name, place)
         series.append((mark, list(points), list(points.values())))
     caption = sentences(block.caption, f"Each point is the mean of {width:,} steps." if width > 1 else None)
-    return Figure(
-        block.name, block.title, caption, [Lines("", series, x_label="Step", y_label=block.quantity)]
-    )
+    panel = Lines("", series, x_label="Step", y_label=block.quantity)
+    return Figure(block.name, block.title, caption, [panel])
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

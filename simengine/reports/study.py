@@ -5,18 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from simengine.document.blocks import (
-    Block,
-    ByStep,
-    Caution,
-    Document,
-    Figure,
-    Heading,
-    Network,
-    Networks,
-    Section,
-    Series,
-)
+import simengine as se
+from simengine.document.blocks import Block, Caution, Document, Figure, Heading, Section
 from simengine.document.words import capital, listed, sentences
 from simengine.errors import StudyError, suggest
 from simengine.reports.calls import sample
@@ -32,10 +22,10 @@ from simengine.results.tables import every_score
 from simengine.text import plural, unique_names
 
 _MOST_CONDITIONS = 4
+_RUNNING = "A study was writing this log. The page shows it as it stood, and the scores may yet change."
 _PRIVATE = (
-    "This page, like the log, holds data on single people or sensors. "
-    "Share it only as the data may be shared. "
-    "`simengine report --public` writes one without them."
+    "This page, like the log, holds data on single people or sensors. Share it only as the data may be "
+    "shared. `simengine report --public` writes one without them."
 )
 _PUBLIC = (
     "This is the public report. It has no person's id, attributes or ties, "
@@ -50,10 +40,7 @@ def study_document(data: ReportData, world: str | None) -> Document:
     document = opening(data.findings, list(data.results.values()), data.public)
     cautions = list(document.cautions)
     if data.database.running():
-        message = (
-            "A study was writing this log. The page shows it as it stood, and the scores may yet change."
-        )
-        cautions.append(Caution("running", message, "Still running"))
+        cautions.append(Caution("running", _RUNNING, "Still running"))
     if data.scored.untrusted:
         cautions.append(Caution("untrusted", UNTRUSTED, "Not fully scored"))
     found = sections(data.findings, partial(_of_runs, data, world), partial(_from_log, data, world))
@@ -82,13 +69,13 @@ def study_document(data: ReportData, world: str | None) -> Document:
 
 
 def _from_log(data: ReportData, world: str | None, grid: Grid, wanted: FromLog) -> Iterator[Block]:
-    if isinstance(wanted, Series):
+    if isinstance(wanted, se.Series):
         yield series_figure(wanted)
     elif data.public:
         return
-    elif isinstance(wanted, ByStep):
+    elif isinstance(wanted, se.ByStep):
         yield from values_by_step(data, grid, wanted.names)
-    elif isinstance(wanted, Networks):
+    elif isinstance(wanted, se.Networks):
         yield from networks(data, grid, wanted, choose_world(data, grid, world))
     else:
         for run in choose_world(data, grid, world)[:1]:
@@ -103,9 +90,8 @@ def _of_runs(data: ReportData, world: str | None, grid: Grid) -> Iterator[Sectio
         runs = [run for run in chosen if run.condition.digest == one.condition.digest]
         given = data.run_sections(runs) if runs else [[]]
         if given[0] and (drawn := drawn + 1) > _MOST_CONDITIONS:
-            yield Section(
-                given[0][0].title, [f"Only the first {_MOST_CONDITIONS} conditions are shown here."]
-            )
+            note = f"Only the first {_MOST_CONDITIONS} conditions are shown here."
+            yield Section(given[0][0].title, [note])
             return
         about = f"World {data.contents.world_names[runs[0].world]}" if runs else ""
         for section in given[0]:
@@ -118,11 +104,11 @@ def _of_runs(data: ReportData, world: str | None, grid: Grid) -> Iterator[Sectio
 
 
 def _pooled(block: Block, every: Sequence[Block], about: str) -> Block:
-    if not isinstance(block, Series | Network):
+    if not isinstance(block, se.Series | se.Network):
         return block
     same: list[Any] = [one for one in every if isinstance(one, type(block)) and one.name == block.name]
     caption = sentences(block.caption, f"{about}, as a mean over {plural(len(same), 'run')}.")
-    if isinstance(block, Series):
+    if isinstance(block, se.Series):
         return replace(block, lines=mean_over_runs([one.lines for one in same]), caption=caption)
     if not block.values:
         return replace(block, caption=sentences(block.caption, f"{about}, in the first run."))

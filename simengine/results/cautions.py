@@ -20,9 +20,8 @@ _UNEVEN = 1.25
 _LEAK = Caution(
     "leak",
     "The model beats the supervised reference by a wide margin ({}). Attributes alone hardly allow "
-    "that: look "
-    "for a leak, such as ids or row order in the prompts (`simengine show`), or data that the model has "
-    "memorised.",
+    "that: look for a leak, such as ids or row order in the prompts (`simengine show`), or data that the "
+    "model has memorised.",
     "Possible leak",
 )
 _FAILED_RUNS = Caution(
@@ -46,13 +45,11 @@ class ScoreCaution(Caution):
 def about_origin(synthetic: bool, model: str = "", kind: str = "", toy: bool = False) -> Iterator[Caution]:
     """What the figures are not: of real people, or of a capable language model."""
     if synthetic:
-        yield Caution(
-            "synthetic", "Synthetic data: these figures say nothing about real people.", "Synthetic data"
-        )
+        message = "Synthetic data: these figures say nothing about real people."
+        yield Caution("synthetic", message, "Synthetic data")
     if toy:
-        yield Caution(
-            "toy", f"{model} is a tiny model: it shows the machinery, and predicts nothing.", "Toy model"
-        )
+        message = f"{model} is a tiny model: it shows the machinery, and predicts nothing."
+        yield Caution("toy", message, "Toy model")
     if kind == "scripted":
         message = f"{model} is Python code, not a language model that simengine called."
         yield Caution("scripted", message, "Scripted model")
@@ -63,23 +60,20 @@ def about_conditions(summary: Iterable[ConditionSummary]) -> Iterator[Caution]:
         model = one.condition.model
         yield from about_origin(one.condition.data["synthetic"], model["name"], model["kind"], model["toy"])
         if used := one.condition.uses_truth:
-            yield Caution(
-                "uses_truth", f"* marks conditions that used the truth: {used}.", "* Used the truth"
-            )
+            message = f"* marks conditions that used the truth: {used}."
+            yield Caution("uses_truth", message, "* Used the truth")
 
 
 def about_runs(results: Sequence[RunResult], with_reasons: bool) -> Iterator[Caution]:
     for status in ("incomplete", "failed"):
         if reasons := Counter(one.reason for one in results if one.status == status):
+            commonest = reasons.most_common(_MOST_NAMED)
             why = "; ".join(
-                f"{short(str(reason), 300)} ({plural(runs, 'run')})"
-                for reason, runs in reasons.most_common(_MOST_NAMED)
+                f"{short(str(reason), 300)} ({plural(runs, 'run')})" for reason, runs in commonest
             )
-            message = sentences(
-                f"{capital(status)}, and left out of the scores: {reasons.total():,} of "
-                f"{plural(len(results), 'run')}.",
-                f"Why: {why}." if with_reasons else None,
-            )
+            how_many = f"{reasons.total():,} of {plural(len(results), 'run')}"
+            left_out = f"{capital(status)}, and left out of the scores: {how_many}."
+            message = sentences(left_out, f"Why: {why}." if with_reasons else None)
             yield Caution(status, message, f"{plural(reasons.total(), 'run')} {status}")
     if failed := sum(one.failed_turns for one in results):
         turns = sum(one.turns for one in results)
@@ -113,10 +107,9 @@ def about_scores(
 
 
 def _declared(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
+    counts = summary.counts
     for caution in summary.declaration.cautions:
-        details = [
-            f"{in_words(name)} {summary.counts[name]:,}" for name in caution.counters if summary.counts[name]
-        ]
+        details = [f"{in_words(name)} {counts[name]:,}" for name in caution.counters if counts[name]]
         for rule in caution.thresholds:
             score = summary.scores.get(("model", rule.metric, rule.subset))
             clear = score and score.runs >= _ENOUGH_RUNS and (score.low or 0) > 0

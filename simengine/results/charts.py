@@ -24,11 +24,9 @@ def in_parts(grid: Grid, draw: Callable[[Grid], Figure | None]) -> Iterator[Bloc
     for number, (common, part) in enumerate(parts[:_MOST_PARTS], 1):
         if (figure := draw(part)) and figure.panels:
             drawn = True
-            yield (
-                replace(figure, name=f"{figure.name}-{number}", title=f"{figure.title} ({common})")
-                if common
-                else figure
-            )
+            if common:
+                figure = replace(figure, name=f"{figure.name}-{number}", title=f"{figure.title} ({common})")
+            yield figure
     if drawn and len(parts) > _MOST_PARTS:
         yield f"{len(parts) - _MOST_PARTS:,} more groups of conditions are not drawn. The tables have them."
 
@@ -119,11 +117,7 @@ def profile_figure(grid: Grid, wanted: ScoreProfile) -> Figure:
         members = dict(sorted(members.items(), key=lambda item: int(item[1])))
     marks = {one: mark for mark, line in grid.series.items() for one in line}
     others = grid.baselines(list(members)) if wanted.lines else _truths(grid, list(members))
-    labels: dict[str, Any] = {
-        "reference": wanted.reference,
-        "x_label": wanted.x_label,
-        "y_label": wanted.y_label,
-    }
+    labels: dict[str, Any] = {name: getattr(wanted, name) for name in ("reference", "x_label", "y_label")}
     panels: list[AnyPanel] = []
     for title, conditions in _ends(grid) if members else ():
         series: dict[tuple[Mark, tuple[tuple[int, Value], ...]], None] = {}
@@ -133,9 +127,8 @@ def profile_figure(grid: Grid, wanted: ScoreProfile) -> Figure:
                 series[marks[one] if name == "model" else grid.mark(name), values] = None
         names = list(members.values())
         if series and wanted.lines:
-            lines = [
-                (mark, [int(names[at]) for at, _ in some], [one for _, one in some]) for mark, some in series
-            ]
+            steps = list(map(int, names))
+            lines = [(mark, [steps[at] for at, _ in some], [one for _, one in some]) for mark, some in series]
             panels.append(Lines(title, lines, **labels))
         elif series:
             dots = [(mark, dict(some)) for mark, some in series]
@@ -151,29 +144,21 @@ def _truths(grid: Grid, measures: Sequence[Measure]) -> list[str]:
 
 def _span(grid: Grid, measures: Iterable[Measure]) -> tuple[float, float]:
     """An x axis that all panels can share."""
-    scores = [
-        score
-        for one in measures
-        for name in ("model", *_truths(grid, [one]))
-        for _, score in grid.scored(name, *one)
-    ]
-    ends = [end for score in scores for end in score.value if end is not None]
+    keys = [(name, *one) for one in measures for name in ("model", *_truths(grid, [one]))]
+    ends = [end for key in keys for _, score in grid.scored(*key) for end in score.value if end is not None]
     margin = 0.05 * (max(ends) - min(ends) or 1)
     return min(ends) - margin, max(ends) + margin
 
 
 def _ends(grid: Grid) -> list[tuple[str, Sequence[ConditionSummary]]]:
     """Where conditions lie along an axis, those at its two ends. Otherwise all, a few at a time."""
+    conditions = grid.conditions
     if not grid.along:
-        return [
-            ("", grid.conditions[at : at + MOST_SERIES]) for at in range(0, len(grid.conditions), MOST_SERIES)
-        ]
+        return [("", conditions[at : at + MOST_SERIES]) for at in range(0, len(conditions), MOST_SERIES)]
+    places, axis = list(map(grid.place, conditions)), in_words(grid.along)
     return [
-        (
-            capital(f"{in_words(grid.along)}: {end}"),
-            [one for one in grid.conditions if grid.place(one) == end],
-        )
-        for end in (pick(map(grid.place, grid.conditions)) for pick in (min, max))
+        (capital(f"{axis}: {end}"), [one for one in conditions if grid.place(one) == end])
+        for end in (min(places), max(places))
     ]
 
 
@@ -192,27 +177,24 @@ def margin_figure(grid: Grid, baselines: Sequence[BaselineDifference]) -> Figure
     for name, its in shown if len(grid.conditions) > 1 else ():
         named = [(grid.name(one), its.get(one.condition.digest)) for one in grid.conditions]
         title = f"Model minus {name}"
-        panels.append(
-            _margin_lines(title, grid, its, axis) if grid.along else _margin_dots(title, named, axis)
-        )
+        panel = _margin_lines(title, grid, its, axis) if grid.along else _margin_dots(title, named, axis)
+        panels.append(panel)
+    side = "below" if metric.better == "lower" else "above"
     caption = sentences(
         f"The model's {metric.label} minus each baseline's, on the same worlds and replicates, with "
         "95% intervals.",
-        metric.better
-        and f"The model is ahead where this is {'below' if metric.better == 'lower' else 'above'} zero.",
+        metric.better and f"The model is ahead where this is {side} zero.",
         "An open marker is a difference that is not clear after correcting for the number of comparisons.",
     )
     return Figure("margins", "The model's margin over each baseline", caption, panels)
 
 
 def _margin_dots(title: str, rows: Sequence[tuple[str, BaselineDifference | None]], axis: str) -> Dots:
-    series = [
-        (
-            series_mark("clear" if clear else "not clear", 0)._replace(hollow=not clear),
-            {at: row.value for at, (_, row) in enumerate(rows) if row and row.clear == clear},
-        )
-        for clear in (True, False)
-    ]
+    series = []
+    for clear in True, False:
+        mark = series_mark("clear" if clear else "not clear", 0)._replace(hollow=not clear)
+        values = {at: row.value for at, (_, row) in enumerate(rows) if row and row.clear == clear}
+        series.append((mark, values))
     return Dots(title, [name for name, _ in rows], series, reference=0, x_label=axis)
 
 

@@ -5,21 +5,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
-from simengine.document.blocks import (
-    Block,
-    ByStep,
-    Document,
-    Figure,
-    Heading,
-    Network,
-    Networks,
-    ScoreFigure,
-    ScoreProfile,
-    ScoreTable,
-    Section,
-    Series,
-    Table,
-)
+import simengine as se
+from simengine.document.blocks import Block, Document, Figure, Heading, Section, Table
 from simengine.document.words import capital
 from simengine.log.records import RunResult
 from simengine.results import charts, tables
@@ -29,7 +16,7 @@ from simengine.results.grid import Grid, grids_of
 from simengine.results.sentences import in_sentences
 
 SCORES = "Scores"
-FromLog = ByStep | Networks | Series | Network
+FromLog = se.ByStep | se.Networks | se.Series | se.Network
 """The blocks that only the report of a log can draw."""
 
 
@@ -49,11 +36,11 @@ def sections(
     grids, found = grids_of(findings.summary), []
     for number, (name, grid) in enumerate(grids.items(), 1):
         joined = _declared(grid)
-        if not any(isinstance(one, ScoreFigure) for one in joined[SCORES]):
-            joined[SCORES].insert(0, ScoreFigure("scores", "The model's scores", []))
+        if not any(isinstance(one, se.ScoreFigure) for one in joined[SCORES]):
+            joined[SCORES].insert(0, se.ScoreFigure("scores", "The model's scores", []))
         joined[SCORES][1:1] = [
             *charts.in_parts(grid, partial(charts.margin_figure, baselines=findings.baselines)),
-            ScoreTable("Main scores", []),
+            se.ScoreTable("Main scores", []),
         ]
         joined[SCORES].append(tables.margin_table(grid, findings.baselines))
         if number == 1:
@@ -71,11 +58,10 @@ def sections(
 
 def renamed(block: Block, suffix: str, about: str = "") -> Block:
     """For one of several figures of a kind."""
-    if not isinstance(block, Figure | Series | Network):
+    if not isinstance(block, Figure | se.Series | se.Network):
         return block
-    return replace(
-        block, name=f"{block.name}-{suffix}", title=f"{block.title} ({about})" if about else block.title
-    )
+    title = f"{block.title} ({about})" if about else block.title
+    return replace(block, name=f"{block.name}-{suffix}", title=title)
 
 
 def _declared(grid: Grid) -> dict[str, list[Block]]:
@@ -83,29 +69,27 @@ def _declared(grid: Grid) -> dict[str, list[Block]]:
     found: dict[str, dict[object, Block]] = {SCORES: {}}
     for section in (section for one in grid.conditions for section in one.declaration.sections):
         for block in section.blocks:
-            key = type(block), getattr(block, "title", None if isinstance(block, Networks) else repr(block))
-            found.setdefault(section.title, {}).setdefault(key, block)
+            title = getattr(block, "title", None if isinstance(block, se.Networks) else repr(block))
+            found.setdefault(section.title, {}).setdefault((type(block), title), block)
     return {title: list(blocks.values()) for title, blocks in found.items()}
 
 
 def _fill(grid: Grid, block: Block, from_log: Callable[[Grid, FromLog], Iterable[Block]]) -> Iterator[Block]:
-    if isinstance(block, ScoreTable):
+    if isinstance(block, se.ScoreTable):
         yield tables.score_table(grid, block)
-    elif isinstance(block, ScoreFigure):
+    elif isinstance(block, se.ScoreFigure):
         yield from charts.in_parts(grid, partial(charts.score_figure, wanted=block))
-    elif isinstance(block, ScoreProfile):
+    elif isinstance(block, se.ScoreProfile):
         yield from charts.in_parts(grid, partial(charts.profile_figure, wanted=block))
     elif isinstance(block, FromLog):
         yield from from_log(grid, block)
     else:
         yield block
-    if isinstance(block, ByStep):
+    if isinstance(block, se.ByStep):
         names = dict.fromkeys(metric for _, metric, subset in grid.keys if subset.startswith("step:"))
         for number, name in enumerate(list(names)[: charts.MOST_PANELS], 1):
-            title = f"{capital(grid.title(name))} by step"
-            wanted = ScoreProfile(
-                f"scores-by-step-{number}", title, name, "step:{n}", lines=True, x_label="Step"
-            )
+            file, title = f"scores-by-step-{number}", f"{capital(grid.title(name))} by step"
+            wanted = se.ScoreProfile(file, title, name, "step:{n}", lines=True, x_label="Step")
             yield from _fill(grid, wanted, from_log)
 
 

@@ -2,19 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from simengine.digests import to_json
-from simengine.document.marks import (
-    GREY,
-    INK,
-    MOST_ROWS,
-    MOST_SERIES,
-    Mark,
-    baseline_mark,
-    series_mark,
-    short,
-)
+from simengine.document import marks
 from simengine.document.words import in_words, sentences
 from simengine.results.differences import BaselineDifference, is_ordered
 from simengine.results.summary import ConditionSummary, Mean, label, level_name
@@ -58,11 +50,8 @@ class Grid:
     def own(self, baselines: Iterable[BaselineDifference]) -> list[BaselineDifference]:
         """The tests of these conditions on the main metric."""
         digests = {one.condition.digest for one in self.conditions}
-        return [
-            row
-            for row in baselines
-            if row.condition_digest in digests and row.metric.name == self.main_metric
-        ]
+        main = self.main_metric
+        return [row for row in baselines if row.condition_digest in digests and row.metric.name == main]
 
     def measures(self, names: Iterable[str]) -> list[Measure]:
         """Those that were scored, of names such as `error`, `error:some_subset` and `gap_{attribute}`."""
@@ -102,7 +91,7 @@ class Grid:
         for key in (key for key in self.factors if key != without):
             value = condition.factors[key]
             lead = "" if isinstance(value, str) else f"{in_words(key.removeprefix('data.'))} "
-            words.append(lead + short(level_name(value)))
+            words.append(lead + marks.short(level_name(value)))
         return (", ".join(words) or "model") + self.star(condition)
 
     def about_intervals(self, measures: Sequence[Measure]) -> str:
@@ -116,57 +105,50 @@ class Grid:
     @cached_property
     def along(self) -> str | None:
         """The factor that goes on the x axis, if there is a numeric one."""
-        numeric = [
-            key for key in self.factors if key not in ("seed", "edition") and is_ordered(self._levels(key))
-        ]
+        keys = [key for key in self.factors if key not in ("seed", "edition")]
+        numeric = [key for key in keys if is_ordered(self._levels(key))]
         return max(numeric, key=lambda key: len(self._levels(key)), default=None)
 
     def place(self, condition: ConditionSummary) -> float:
         return condition.factors[self.along] if self.along else 0
 
     @cached_property
-    def series(self) -> dict[Mark, list[ConditionSummary]]:
+    def series(self) -> dict[marks.Mark, list[ConditionSummary]]:
         """The conditions that differ only along the x axis, in its order."""
         found: dict[str, list[ConditionSummary]] = {}
         for one in sorted(self.conditions, key=self.place):
             others = [one.factors[key] for key in self.factors if key != self.along]
             found.setdefault(to_json([others, self.star(one)]), []).append(one)
-        return {
-            series_mark(self.name(line[0], self.along), at): line for at, line in enumerate(found.values())
-        }
+        lines = enumerate(found.values())
+        return {marks.series_mark(self.name(line[0], self.along), at): line for at, line in lines}
 
-    def mark(self, name: str) -> Mark:
+    def mark(self, name: str) -> marks.Mark:
         """A baseline's, which is the same in every figure of a page."""
         own = self.predictor(name)
         names = list(dict.fromkeys(key[0] for key in self._whole.keys if key[0] != "model"))
         if own.role == "truth":
-            return Mark(own.label, INK, "*", weight=1.1)
+            return marks.Mark(own.label, marks.INK, "*", weight=1.1)
         if name == self._whole.conditions[0].first_in_role("chance"):
-            return Mark(own.label, GREY, "x", "dotted", True, 1)
-        return baseline_mark(own.label, names.index(name))
+            return marks.Mark(own.label, marks.GREY, "x", "dotted", True, 1)
+        return marks.baseline_mark(own.label, names.index(name))
 
     def parts(self) -> list[tuple[str, "Grid"]]:
         """Few enough conditions for one figure each, with what each part has in common."""
-        lines, most = list(self.series.values()), MOST_SERIES if self.along else MOST_ROWS
+        lines, most = list(self.series.values()), marks.MOST_SERIES if self.along else marks.MOST_ROWS
         if len(lines) <= most:
             return [("", self)]
         if len(others := [key for key in self.factors if key != self.along]) < 2:
             count = -(-len(lines) // most)
-            cuts = [
-                lines[part * len(lines) // count : (part + 1) * len(lines) // count] for part in range(count)
-            ]
-            return [
-                (f"part {at}", Grid([one for line in cut for one in line], self._whole))
-                for at, cut in enumerate(cuts, 1)
-            ]
+            ends = pairwise(part * len(lines) // count for part in range(count + 1))
+            cuts = [[one for line in lines[start:end] for one in line] for start, end in ends]
+            return [(f"part {at}", Grid(cut, self._whole)) for at, cut in enumerate(cuts, 1)]
         key = min(others, key=lambda key: (key != "model", len(self._levels(key))))
-        return [
-            (", ".join(filter(None, [label({key: level}), inner])), part)
-            for level in self._levels(key)
-            for inner, part in Grid(
-                [one for one in self.conditions if to_json(one.factors[key]) == to_json(level)], self._whole
-            ).parts()
-        ]
+        parts = []
+        for level in self._levels(key):
+            same = [one for one in self.conditions if to_json(one.factors[key]) == to_json(level)]
+            for inner, part in Grid(same, self._whole).parts():
+                parts.append((", ".join(filter(None, [label({key: level}), inner])), part))
+        return parts
 
     def _levels(self, key: str) -> list[Any]:
         return list({to_json(one.factors[key]): one.factors[key] for one in self.conditions}.values())

@@ -17,7 +17,7 @@ from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.migrations import COPIED
 from simengine.log.reader import Reader
-from simengine.log.records import Run, RunResult
+from simengine.log.records import Run
 from simengine.observer import Observer
 from simengine.scenarios.declaration import Declaration, checked, declare
 from simengine.scoring.score import Score
@@ -25,8 +25,10 @@ from simengine.settings import parse_settings
 from simengine.study.plugins import blame
 from simengine.study.setup import Setup, Trust, UntrustedCode, restore_setup
 
+SilentAgents = dict[str, frozenset[int | None]]
 
-def silent_agents(reader: Reader, runs: Sequence[Run]) -> dict[str, frozenset[int | None]]:
+
+def silent_agents(reader: Reader, runs: Sequence[Run]) -> SilentAgents:
     """By run id: the agents with a failed turn in this run, or in a rival that differs in its model alone.
 
     Only complete runs that have a complete rival are listed.
@@ -45,7 +47,7 @@ def silent_agents(reader: Reader, runs: Sequence[Run]) -> dict[str, frozenset[in
         if run.run_id in failures:
             place = settings[run.condition.digest], run.condition.wording, run.world_key, run.replicate
             rivals[place].append(run.run_id)
-    silent: dict[str, frozenset[int | None]] = {}
+    silent: SilentAgents = {}
     for group in rivals.values():
         if len(group) > 1:
             nodes = frozenset(node for run_id in group for _, node in orjson.loads(failures[run_id]))
@@ -105,9 +107,8 @@ def stored_scores(reader: Reader) -> tuple[Scores, dict[str, str]]:
     scores = {}
     for row in range(len(table)):
         # A large study has a million scores under a few hundred names.
-        metrics, values, predictors, subsets = (
-            one.to_pylist() for one in table["scores"][row].values.flatten()
-        )
+        columns = table["scores"][row].values.flatten()
+        metrics, values, predictors, subsets = (one.to_pylist() for one in columns)
         named = map(intern, metrics), values, map(intern, predictors), map(intern, subsets)
         scores[table["run_id"][row].as_py()] = list(map(Score, *named))
     return scores, dict(zip(scores, table["basis"].to_pylist(), strict=True))
@@ -131,31 +132,31 @@ def score_runs(
     """
     run_results = reader.run_results()
     stored, bases = stored_scores(reader)
-    complete = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "complete"]
-    scores = {run.run_id: stored[run.run_id] for run in complete if run.run_id in stored}
+    finished = {run_id for run_id, one in run_results.items() if one.status == "complete"}
+    complete = [run.run_id for run in runs if run.run_id in finished]
+    scores = {run_id: stored[run_id] for run_id in complete if run_id in stored}
+    by_condition: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_condition[run.condition.digest].append(run)
     silent = silent_agents(reader, runs)
     rows: list[ScoreRow] = []
     untrusted = False
     with observer.task("Scoring") as advance, rare_collections():
-        for all_runs in _by_condition(runs):
+        for all_runs in by_condition.values():
             condition = all_runs[0].condition
             if setups and condition.digest not in setups:
                 continue
             # Baselines are fitted on the other worlds, so a new world changes every run's scores.
-            shared = digest(
-                [simengine.__version__, condition.digest, sorted({run.world_key for run in all_runs})]
-            )
+            worlds = sorted({run.world_key for run in all_runs})
+            shared = digest([simengine.__version__, condition.digest, worlds])
             basis = {
                 run.run_id: digest([shared, run_results[run.run_id].digest, _listed(silent.get(run.run_id))])
                 for run in all_runs
-                if run_results.get(run.run_id, RunResult()).status == "complete"
+                if run.run_id in finished
             }
             again = bool(params) or (bool(condition.scenario["source"]) and bool(setups or trust))
-            due = [
-                one
-                for one in all_runs
-                if one.run_id in basis and (again or bases.get(one.run_id) not in (basis[one.run_id], COPIED))
-            ]
+            stale = {key for key, one in basis.items() if again or bases.get(key) not in (one, COPIED)}
+            due = [run for run in all_runs if run.run_id in stale]
             if not due:
                 continue
             try:
@@ -180,13 +181,6 @@ def _listed(agents: frozenset[int | None] | None) -> list[str] | None:
     return None if agents is None else sorted(map(str, agents))
 
 
-def _by_condition(runs: Sequence[Run]) -> list[list[Run]]:
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(run.condition.digest, []).append(run)
-    return list(groups.values())
-
-
 def _with_params(setup: Setup, changes: Mapping[str, Any] | None) -> Setup:
     if not changes:
         return setup
@@ -199,11 +193,7 @@ def _with_params(setup: Setup, changes: Mapping[str, Any] | None) -> Setup:
 
 
 def _score(
-    reader: Reader,
-    setup: Setup,
-    due: list[Run],
-    all_runs: list[Run],
-    silent: Mapping[str, frozenset[int | None]],
+    reader: Reader, setup: Setup, due: list[Run], all_runs: list[Run], silent: SilentAgents
 ) -> Iterator[tuple[Run, list[Score], str | None]]:
     dataset = reader.dataset(all_runs)
     worlds = reader.worlds([run.world_key for run in due])

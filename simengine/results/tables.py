@@ -28,14 +28,8 @@ def overview(grid: Grid) -> Table:
     for one in grid.conditions:
         lead: list[Cell] = [*map(short, grid.levels(one)), _runs(one), one.failed_turns or None]
         if not few:
-            rows.append(
-                [
-                    *lead,
-                    *_cells(
-                        [one.scores.get((name, *first)) for first in measures[:1] for name in predictors]
-                    ),
-                ]
-            )
+            scores = [one.scores.get((name, *first)) for first in measures[:1] for name in predictors]
+            rows.append([*lead, *_cells(scores)])
         for name in predictors if few else ():
             cells = _cells([one.scores.get((name, *measure)) for measure in measures])
             if name == "model" or any(cells):
@@ -43,12 +37,9 @@ def overview(grid: Grid) -> Table:
                 lead = [None] * len(lead)
     names = [metric if subset == "all" else f"{metric}:{subset}" for metric, subset in measures]
     counts = sum((one.counts for one in grid.conditions), Counter[str]())
-    note = sentences(
-        grid.about_intervals(measures) if measures else None,
-        f"Counted: {listed(f'{in_words(name)} {count:,}' for name, count in counts.items())}."
-        if counts
-        else None,
-    )
+    counted = listed(f"{in_words(name)} {count:,}" for name, count in counts.items())
+    intervals = grid.about_intervals(measures) if measures else None
+    note = sentences(intervals, f"Counted: {counted}." if counts else None)
     columns = ["predictor", *names] if few else predictors if measures else []
     title = "Scores" if few or not names else f"{names[0]}, by predictor"
     return Table(title, [*grid.header(), "runs", "failed turns", *columns], rows, note)
@@ -67,15 +58,10 @@ def score_table(grid: Grid, wanted: ScoreTable) -> Table:
     """By default the headline. A predictor that scores the same everywhere stands once, at the end."""
     measures = (grid.measures(wanted.metrics) if wanted.metrics else grid.headline())[:_MOST_COLUMNS]
     others = grid.baselines(measures, wanted.beside)
-    cells = {
-        name: [
-            tuple(
-                estimate(score.value) if (score := one.scores.get((name, *its))) else None for its in measures
-            )
-            for one in grid.conditions
-        ]
-        for name in ("model", *others)
-    }
+    cells: dict[str, list[tuple[Cell, ...]]] = {}
+    for name in "model", *others:
+        scores = [[one.scores.get((name, *its)) for its in measures] for one in grid.conditions]
+        cells[name] = [tuple(estimate(score.value) if score else None for score in row) for row in scores]
     shared = [name for name in others if len(set(cells[name])) == 1]
     blank: list[Cell] = [None] * len(grid.header())
     rows: list[list[Cell]] = []
@@ -83,15 +69,10 @@ def score_table(grid: Grid, wanted: ScoreTable) -> Table:
         rows.append([*grid.levels(one), _runs(one), "model", *cells["model"][at]])
         own = [name for name in others if name not in shared and any(cells[name][at])]
         rows += [[None, *blank, grid.predictor(name).label, *cells[name][at]] for name in own]
-    rows += [
-        ["any" if grid.factors else None, *blank, grid.predictor(name).label, *cells[name][0]]
-        for name in shared
-    ]
-    undefined = (
-        "A blank is a score that is not defined there."
-        if any(None in one for one in cells["model"])
-        else None
-    )
+    for name in shared:
+        rows.append(["any" if grid.factors else None, *blank, grid.predictor(name).label, *cells[name][0]])
+    has_blanks = any(None in one for one in cells["model"])
+    undefined = "A blank is a score that is not defined there." if has_blanks else None
     header = [*grid.header(), "runs scored", "predictor", *(grid.title(*one) for one in measures)]
     note = sentences(grid.about_intervals(measures), undefined, wanted.note)
     return Table.of_any_length(wanted.title, header, rows, note, len(grid.conditions) > _FEW_CONDITIONS)
@@ -104,35 +85,28 @@ def margin_table(grid: Grid, baselines: Sequence[BaselineDifference]) -> Table:
         for row in baselines
         if row.condition_digest in levels and row.p is not None
     ]
-    return Table.of_any_length(
-        "The model minus each baseline", [*grid.header(), "baseline", *_TEST_HEADER], rows, _TESTS
-    )
+    header = [*grid.header(), "baseline", *_TEST_HEADER]
+    return Table.of_any_length("The model minus each baseline", header, rows, _TESTS)
 
 
 def difference_table(differences: Sequence[FactorDifference]) -> Table:
-    rows = [
-        [
-            row.name,
-            f"{level_name(row.level)} minus {level_name(row.against)}{'*' if row.uses_truth else ''}",
-            label(row.within) if row.within else "all other settings",
-            *_test(row),
-        ]
-        for row in sorted(differences, key=lambda row: row.within is not None)
-        if row.p is not None
-    ]
-    return Table.of_any_length(
-        "Differences between conditions", ["factor", "levels", "within", *_TEST_HEADER], rows, _TESTS
-    )
+    rows: list[list[Cell]] = []
+    for row in sorted(differences, key=lambda row: row.within is not None):
+        if row.p is not None:
+            levels = f"{level_name(row.level)} minus {level_name(row.against)}{'*' if row.uses_truth else ''}"
+            within = label(row.within) if row.within else "all other settings"
+            rows.append([row.name, levels, within, *_test(row)])
+    header = ["factor", "levels", "within", *_TEST_HEADER]
+    return Table.of_any_length("Differences between conditions", header, rows, _TESTS)
 
 
 def every_score(grid: Grid) -> Table:
-    rows: list[list[Cell]] = [
-        [*levels, *key, estimate(score.value), score.worlds, score.runs]
-        for one in grid.conditions
-        for levels in [grid.levels(one)]
-        for key, score in one.scores.items()
-        if not key[2].startswith(("step:", "node:"))
-    ]
+    rows: list[list[Cell]] = []
+    for one in grid.conditions:
+        levels = grid.levels(one)
+        for key, score in one.scores.items():
+            if not key[2].startswith(("step:", "node:")):
+                rows.append([*levels, *key, estimate(score.value), score.worlds, score.runs])
     header = [*grid.header(), "predictor", "metric", "subset", "mean", "worlds", "runs"]
     return Table.of_any_length("Every score", header, rows, "Named as in the log's scores view.")
 
