@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
+from duckdb import FatalException, IOException, SerializationException, TransactionException
 
 from simengine.errors import LogError
 from simengine.log import attachment
@@ -166,12 +167,7 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (
-            duckdb.IOException,
-            duckdb.FatalException,
-            duckdb.SerializationException,
-            duckdb.TransactionException,
-        ) as error:
+        except (IOException, FatalException, SerializationException, TransactionException) as error:
             raise trouble(self.path, error) from None
         except RuntimeError as error:
             # DuckDB wraps a Ctrl-C that comes during a query, and lets its threads work on.

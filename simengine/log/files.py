@@ -109,9 +109,8 @@ def create_if_missing(path: Path) -> None:
                 if _vacant(home):
                     draft.replace(home)
     except (OSError, duckdb.Error) as error:
-        raise LogError(
-            f"Cannot create {path}: {first_line(error)}. Choose another place with --log."
-        ) from None
+        why = first_line(error)
+        raise LogError(f"Cannot create {path}: {why}. Choose another place with --log.") from None
 
 
 def trouble(path: Path, error: duckdb.Error) -> LogError:

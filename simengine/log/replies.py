@@ -20,10 +20,8 @@ def sample_of(run: Run) -> int:
 
 
 def logged_samples(database: Database) -> set[int]:
-    return {
-        sample
-        for (sample,) in database.rows("SELECT DISTINCT sample FROM store.attempts WHERE finish != 'error'")
-    }
+    rows = database.rows("SELECT DISTINCT sample FROM store.attempts WHERE finish != 'error'")
+    return {sample for (sample,) in rows}
 
 
 class ReplyCache:

@@ -59,15 +59,12 @@ def tally_of(live: dict[str, Any]) -> Tally:
 
 
 def _calls(database: Database) -> dict[str, Any]:
-    by_status = dict(
-        database.rows("SELECT status, count(*) FROM store.attempts GROUP BY 1 ORDER BY 2 DESC, 1")
-    )
+    counts = database.rows("SELECT status, count(*) FROM store.attempts GROUP BY 1 ORDER BY 2 DESC, 1")
     sums = ", ".join(f"coalesce(sum({name}), 0)" for name in _SPENT)
-    ((*tokens, cost, last),) = database.rows(
-        f"SELECT {sums}, sum(cost_usd), epoch(max(received_at)) FROM store.attempts"
-    )
+    query = f"SELECT {sums}, sum(cost_usd), epoch(max(received_at)) FROM store.attempts"
+    ((*tokens, cost, last),) = database.rows(query)
     spent = dict(zip(_SPENT, tokens, strict=True)) | {"cost_usd": cost}
-    return {"total": sum(by_status.values()), "by_status": by_status, **spent, "last_at": last}
+    return {"total": sum(count for _, count in counts), "by_status": dict(counts), **spent, "last_at": last}
 
 
 def _waiting(heartbeat: Heartbeat) -> dict[str, str]:

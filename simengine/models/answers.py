@@ -27,12 +27,7 @@ _TOO_LONG = re.compile(
 )
 _WINDOW = re.compile(r'(?:maximum context length is|"n_ctx":|maximum model length of) ?(\d+)')
 _FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-_FINISHES = {
-    "length": "length",
-    "max_tokens": "length",
-    "content_filter": "content_filter",
-    "refusal": "refusal",
-}
+_FINISHES = {"max_tokens": "length"} | {name: name for name in ("length", "content_filter", "refusal")}
 _LONGEST_WAIT = 900
 _LONGEST_ERROR = 2000
 
@@ -67,10 +62,8 @@ class Interpreter:
     def _read_usage(self, body: dict[str, Any], response: Response) -> None:
         usage = _table(body.get("usage"))
         details = _table(usage.get("prompt_tokens_details"))
-        response.served, response.fingerprint = (
-            _text(body.get("model")),
-            _text(body.get("system_fingerprint")),
-        )
+        response.served = _text(body.get("model"))
+        response.fingerprint = _text(body.get("system_fingerprint"))
         tokens_in = response.input_tokens = _count(usage.get("prompt_tokens")) or None
         tokens_out = response.output_tokens = _count(usage.get("completion_tokens"))
         if tokens_in is None or tokens_out is None:
@@ -85,9 +78,8 @@ class Interpreter:
             )
 
     def _checked(self, request: Request, response: Response) -> Response:
-        if response.finish == "length" and (
-            response.reasoning or not response.text or "<think>" in response.text
-        ):
+        text = response.text
+        if response.finish == "length" and (response.reasoning or not text or "<think>" in text):
             self._builder.learn_that_it_thinks()
         counted = response.input_tokens
         if counted and counted * 6 < request.prompt.size:
@@ -131,12 +123,11 @@ class Interpreter:
             )
         if status in (400, 413, 422) or (status == 404 and "requested parameters" in text):
             raise self._refused(request, error, response)
-        remedies = {
-            401: self._key_remedy(),
-            403: self._key_remedy(),
-            404: "Check model.name and model.base_url.",
-        }
-        raise self._final(response, error, remedies.get(status, "Check model.base_url, and run again."))
+        if status in (401, 403):
+            raise self._final(response, error, self._key_remedy())
+        if status == 404:
+            raise self._final(response, error, "Check model.name and model.base_url.")
+        raise self._final(response, error, "Check model.base_url, and run again.")
 
     def _limited(self, request: Request, error: dict[str, Any], response: Response) -> Fault:
         wait = _retry_after(response.headers or {})
@@ -144,14 +135,13 @@ class Interpreter:
             remedy = (
                 "One call is above the limit on tokens a minute. Raise the limit, or shorten the prompts."
             )
-            return self._final(response, error, remedy)
-        if wait is None and self._builder.dialect.bare_429_is_final:
-            return self._final(response, error, "Raise the account's spending cap, and run again.")
-        if wait and wait > _LONGEST_WAIT:
-            return self._final(
-                response, error, f"Run again in {wait / 60:.0f} minutes, when the quota is back."
-            )
-        return Fault("rate_limited", response, retry_after=wait)
+        elif wait is None and self._builder.dialect.bare_429_is_final:
+            remedy = "Raise the account's spending cap, and run again."
+        elif wait and wait > _LONGEST_WAIT:
+            remedy = f"Run again in {wait / 60:.0f} minutes, when the quota is back."
+        else:
+            return Fault("rate_limited", response, retry_after=wait)
+        return self._final(response, error, remedy)
 
     def _refused(self, request: Request, error: dict[str, Any], response: Response) -> Fault:
         builder, text = self._builder, response.text
@@ -170,12 +160,9 @@ class Interpreter:
         return self._final(response, error, remedy)
 
     def _key_remedy(self) -> str:
-        name = self._settings.key_variable
-        if name is None:
-            return (
-                "Put the endpoint's key in an environment variable or .env, and name it in model.api_key_env."
-            )
-        return f"Check the key in {name}, and that it may use this model."
+        if (name := self._settings.key_variable) is not None:
+            return f"Check the key in {name}, and that it may use this model."
+        return "Put the endpoint's key in an environment variable or .env, and name it in model.api_key_env."
 
     def _final(self, response: Response, error: dict[str, Any], remedy: str) -> Fault:
         stop: SimengineError = ModelError(

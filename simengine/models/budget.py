@@ -49,11 +49,9 @@ class Budget:
         self._grant()
         await turn
         if self._cap is not None:
-            if self._spent + self._held > self._ceiling:
+            if (needed := self._spent + self._held) > self._ceiling:
                 block = min(_CALLS_PER_BLOCK * most, _MOST_OF_THE_BUDGET_PER_BLOCK * self._cap)
-                self._ceiling = max(
-                    min(self._spent + self._held + block, self._cap), self._spent + self._held
-                )
+                self._ceiling = max(min(needed + block, self._cap), needed)
                 self._saved = asyncio.ensure_future(self._commit(self._ceiling))
             if self._saved:
                 await self._saved
@@ -117,9 +115,8 @@ class Budget:
                 turn.set_result(None)
 
     def _exhausted(self, most: float) -> ModelError:
-        unknown = (
-            f", of which ${self._unlogged:,.4f} for calls of unknown fate" if self._unlogged > 5e-5 else ""
-        )
+        unlogged = self._unlogged
+        unknown = f", of which ${unlogged:,.4f} for calls of unknown fate" if unlogged > 5e-5 else ""
         return ModelError(
             f"The budget of ${self._cap:,g} is used up: ${self._spent + self._held:,.4f} is spent{unknown}, "
             f"and the next call could cost ${most:,.4f}. Raise budget_usd and run again to resume."
@@ -161,14 +158,11 @@ class Metered:
             if not request.under_way:
                 self._budget.settle(reserved, 0)
             raise
-        if (
-            response.cost_usd
-            and most
-            and (response.cost_usd > most or (response.output_tokens or 0) > request.token_limit)
-        ):
+        cost = response.cost_usd
+        if cost and most and (cost > most or (response.output_tokens or 0) > request.token_limit):
             # Some endpoints bill reasoning beyond the limit. Then no bound is sure, so leave a wide margin.
-            self._stretch = max(self._stretch, 4 * response.cost_usd / most)
-        self._budget.settle(reserved, response.cost_usd)
+            self._stretch = max(self._stretch, 4 * cost / most)
+        self._budget.settle(reserved, cost)
         return response
 
     async def close(self) -> None:

@@ -109,11 +109,8 @@ class Gate:
             self._queue.popleft()
             if not turn.done():
                 turn.set_result(None)
-        if (
-            self._queue
-            and self._timer is None
-            and self._in_flight < (1 if self._alone else self._concurrency.limit)
-        ):
+        most = 1 if self._alone else self._concurrency.limit
+        if self._queue and self._timer is None and self._in_flight < most:
             self._timer = asyncio.get_running_loop().call_later(self._pace.next_at - monotonic(), self._ring)
 
     def _ring(self) -> None:
@@ -147,14 +144,10 @@ class Gate:
         if self._failing_since is None:
             self._failing_since = now + (fault.retry_after or 0)
         never_reached = fault.status == "unreachable" and not self.answers
+        patience = FIRST_CONTACT_S if never_reached else OUTAGE_S
+        remedy = "Check model.base_url, and that the server is up." if never_reached else "Nothing is lost."
         # While older calls are in flight, the endpoint may be slow rather than down.
-        if (
-            now - self._failing_since > (FIRST_CONTACT_S if never_reached else OUTAGE_S)
-            and self._in_flight == 1
-        ):
-            remedy = (
-                "Check model.base_url, and that the server is up." if never_reached else "Nothing is lost."
-            )
+        if now - self._failing_since > patience and self._in_flight == 1:
             fault.stop = ModelError(
                 f"{self._label} has not answered for {now - self._failing_since:.0f} s. The last try "
                 f"ended in: {one_line(fault.response.text)[:300]}. {remedy} Run again to resume."

@@ -52,9 +52,8 @@ class HttpModel:
                 raw = await reply.read()
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
             raise self._fault(error, Response("", latency_s=monotonic() - start, sent=sent)) from None
-        response = Response(
-            "", latency_s=monotonic() - start, http_status=reply.status, sent=sent, headers=reply.headers
-        )
+        latency = monotonic() - start
+        response = Response("", latency_s=latency, http_status=reply.status, sent=sent, headers=reply.headers)
         return self._interpreter.read(request, raw, response)
 
     async def close(self) -> None:

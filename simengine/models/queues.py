@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from simengine.digests import digest
 from simengine.errors import StudyError
@@ -29,12 +29,6 @@ BATCH_CONCURRENCY = 100_000
 _EMBEDDED_TIMEOUT_S = 3600
 
 
-class _Stoppable(Protocol):
-    def halt(self, error: BaseException) -> None: ...
-
-    def waiting_for(self) -> str: ...
-
-
 @dataclass(eq=False)
 class ModelQueue:
     """The runs that queue for one endpoint and model, or for the embedded models."""
@@ -54,7 +48,7 @@ class ModelQueues:
         self._queues: dict[ModelChoice, ModelQueue] = {}
         self._models: dict[ModelChoice, Model] = {}
         self._batches: dict[ModelChoice, BatchModel] = {}
-        self._stoppable: list[tuple[str, _Stoppable]] = []
+        self._stoppable: list[tuple[str, Gate | BatchModel]] = []
         for choice in choices:
             if choice not in self._queues:
                 sharing = [one for one in choices if _address(one) == _address(choice)]
@@ -135,9 +129,8 @@ class ModelQueues:
         interpreter = Interpreter(settings, choice.builder, tariff, key)
         bound = partial(most_cost, tariff) if tariff else lambda request: 0.0
         api = BatchApi(settings.endpoint, key, interpreter, ledger)
-        batches = self._batches[choice] = BatchModel(
-            api, choice.builder, interpreter, ledger, self._budget, bound
-        )
+        batches = BatchModel(api, choice.builder, interpreter, ledger, self._budget, bound)
+        self._batches[choice] = batches
         self._stoppable.append((choice.name, batches))
         if not settings.batch:
             batches.direct = Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
@@ -163,9 +156,8 @@ def embedded_model(choice: ModelChoice, gate: Gate, machine: Machine) -> Model:
 def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:
     from simengine.models.http import HttpModel
 
-    return HttpModel(
-        url, key, choice.builder, Interpreter(choice.settings, choice.builder, choice.tariff, key), timeout_s
-    )
+    interpreter = Interpreter(choice.settings, choice.builder, choice.tariff, key)
+    return HttpModel(url, key, choice.builder, interpreter, timeout_s)
 
 
 def _address(choice: ModelChoice) -> object:

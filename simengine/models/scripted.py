@@ -23,12 +23,9 @@ class ScriptedModel:
         answer = self._script(request)
         if inspect.isawaitable(answer):
             answer = await answer
-        if isinstance(answer, Response):
-            return self._priced(answer)
-        text = answer if isinstance(answer, str) else orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-        return self._priced(Response(text if isinstance(text, str) else text.decode()))
-
-    def _priced(self, response: Response) -> Response:
+        if not isinstance(answer, Response | str):
+            answer = orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        response = Response(answer) if isinstance(answer, str) else answer
         response.text = response.text.encode(errors="replace").decode()
         if self._tariff and response.cost_usd is None and response.input_tokens is not None:
             tokens = response.input_tokens, response.output_tokens or 0, response.cached_tokens

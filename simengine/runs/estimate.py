@@ -198,18 +198,11 @@ def _for_model(choice: ModelChoice, demands: Sequence[Demand], database: Databas
     calls, batch = total("calls"), choice.settings.batch
     free = (0.0, 0.0) if choice.kind != "endpoint" else None
     seconds, basis = _time(choice, calls, total("debited_tokens"), rounds, database)
-    return ModelEstimate(
-        choice.name,
-        calls,
-        total("input_tokens"),
-        total("reusable_tokens"),
-        (total("least_output"), total("most_output")),
-        (total("least_usd"), total("most_usd")) if choice.tariff else free,
-        max(rounds, ceil(calls / BATCH_CONCURRENCY)),
-        batch,
-        seconds,
-        basis,
-    )
+    tokens = total("input_tokens"), total("reusable_tokens")
+    output = total("least_output"), total("most_output")
+    cost = (total("least_usd"), total("most_usd")) if choice.tariff else free
+    rounds = max(rounds, ceil(calls / BATCH_CONCURRENCY))
+    return ModelEstimate(choice.name, calls, *tokens, output, cost, rounds, batch, seconds, basis)
 
 
 def _time(

@@ -135,15 +135,13 @@ class RunJob:
         elif self._scenario.failed_share(outcome) > self.run.condition.max_failed_share:
             status, reason = "failed", f"{failed} of {outcome.turns} turns had no valid reply"
         try:
-            run_result = RunResult(
-                status, reason, outcome_digest(outcome), outcome.turns, failed, outcome.counts
-            )
+            digest = outcome_digest(outcome)
         except TypeError as wrong:
             raise blame(wrong, f"while storing the values set in world {self.run.world}") from wrong
+        run_result = RunResult(status, reason, digest, outcome.turns, failed, outcome.counts)
         self._host.tally.turns -= self.turns - self._taken
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, run_result, outcome, self._caller.used)
-
         del self._state, self._scenario, self._caller
 
     def _publish(self) -> None:

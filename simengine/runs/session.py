@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 from simengine.collector import rare_collections
@@ -28,30 +29,30 @@ from simengine.scenarios.base import Scenario
 from simengine.study.design import Design
 
 Complete = Callable[[Request], Awaitable[Response]]
+_LAST_SERVED = """
+SELECT identity, arg_max(served, call_id) FROM store.attempts
+WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY identity
+"""
 
 
+@dataclass
 class Recorder:
-    def __init__(
-        self,
-        complete: Complete,
-        writer: Writer,
-        tally: Tally,
-        origin: tuple[int, str, str],
-        served: dict[str, str] | None,
-    ) -> None:
-        """`served` has, by identity, the model that must answer. None accepts any."""
-        self._complete, self._writer, self._tally = complete, writer, tally
-        self._origin, self._served = origin, served
+    send: Complete
+    writer: Writer
+    tally: Tally
+    origin: tuple[int, str, str]
+    served: dict[str, str] | None
+    """By identity, the model that must answer. None accepts any."""
 
     async def complete(self, request: Request) -> Response:
-        self._writer.under_way += 1
+        self.writer.under_way += 1
         try:
-            response = await self._complete(request)
+            response = await self.send(request)
         finally:
-            self._writer.under_way -= 1
-        identity = self._origin[2]
-        if self._served is not None and response.served:
-            expected = self._served.setdefault(identity, response.served)
+            self.writer.under_way -= 1
+        identity = self.origin[2]
+        if self.served is not None and response.served:
+            expected = self.served.setdefault(identity, response.served)
             if response.served != expected:
                 self.record(request, response, "other_model", None)
                 raise ModelError(
@@ -61,7 +62,7 @@ class Recorder:
         return response
 
     def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
-        tally = self._tally
+        tally = self.tally
         if response.finish == "error":
             tally.retries += 1
         else:
@@ -70,10 +71,10 @@ class Recorder:
         tally.cached_tokens += response.cached_tokens
         tally.output_tokens += response.output_tokens or 0
         tally.cost_usd += response.cost_usd or 0
-        return self._writer.add_call(self._origin, request, response, status, problem)
+        return self.writer.add_call(self.origin, request, response, status, problem)
 
     def committed(self) -> Awaitable[None]:
-        return self._writer.committed()
+        return self.writer.committed()
 
 
 class Session:
@@ -86,12 +87,7 @@ class Session:
         self._writer = Writer(reader.database)
         self._cache = ReplyCache(reader.database, self._writer.read)
         self._model_queues = _model_queues(design, reader.database, self._writer)
-        self._served = dict(
-            reader.database.rows(
-                "SELECT identity, arg_max(served, call_id) FROM store.attempts "
-                "WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY identity"
-            )
-        )
+        self._served = dict(reader.database.rows(_LAST_SERVED))
         self._schedulers: list[Scheduler] = []
         self._error: BaseException | None = None
 
@@ -162,9 +158,8 @@ class Session:
         condition, sample = run.condition, sample_of(run)
         origin = (sample, run.run_id, condition.model["identity"])
         pinned = self._design.models[condition.id].settings.id is not None
-        backend = Recorder(
-            self._completer(run), self._writer, self.tally, origin, None if pinned else self._served
-        )
+        served = None if pinned else self._served
+        backend = Recorder(self._completer(run), self._writer, self.tally, origin, served)
         return Caller(key_stem(run), condition.repairs, await self._cache.open(sample, pinned), backend)
 
     async def channel(self, run: Run) -> Channel:

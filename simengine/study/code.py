@@ -74,9 +74,8 @@ def run_code(code: Code) -> ModuleType:
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         if name in neighbours:
-            return load(
-                f"simengine_neighbour_{prefix}_{name}", str(path.parent / f"{name}.py"), neighbours[name]
-            )
+            file = str(path.parent / f"{name}.py")
+            return load(f"simengine_neighbour_{prefix}_{name}", file, neighbours[name])
         if level and not name and set(fromlist) <= neighbours.keys():
             folder = ModuleType(prefix)
             vars(folder).update({one: import_beside(one) for one in fromlist})
@@ -122,9 +121,8 @@ def _definition(name: str, cells: list[str]) -> str:
         statement, cell = found[at]
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
         whole = isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
-        text = (
-            "\n".join(cell.split("\n")[first - 1 : statement.end_lineno]) if whole else ast.unparse(statement)
-        )
+        lines = cell.split("\n")[first - 1 : statement.end_lineno]
+        text = "\n".join(lines) if whole else ast.unparse(statement)
         compiled = compile(text, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         for used in dict.fromkeys(_uses(compiled)):
             if used not in bound[at] or not whole:

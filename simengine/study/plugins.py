@@ -47,9 +47,8 @@ def find_script(reference: Any, folder: Path = Path()) -> Found | None:
         name = source["name"] or "complete"
         script = getattr(load_source(source), name, None)
         if not callable(script):
-            raise StudyError(
-                f"{source['file']} has no function {name}(request). Add it, or write file.py:name."
-            )
+            file = source["file"]
+            raise StudyError(f"{file} has no function {name}(request). Add it, or write file.py:name.")
         return Found(_name(source), script, source)
     point = _entry_points("simengine.models").get(reference)
     return Found(reference, script := _load(point), code_of(script)) if point else None
@@ -101,9 +100,7 @@ def _place(error: Exception) -> tuple[str, int | None]:
         scenario = frame.f_locals.get("scenario") or getattr(frame.f_locals.get("self"), "_scenario", None)
         if isinstance(scenario, Scenario) and not type(scenario).__module__.startswith("simengine."):
             code = getattr(type(scenario), _method_at_fault(frame.f_locals)).__code__
-            if not code.co_filename.startswith(_PACKAGE) and not any(
-                code.co_filename == f for f, _ in places
-            ):
+            if not code.co_filename.startswith(_PACKAGE) and code.co_filename not in dict(places):
                 return code.co_filename, code.co_firstlineno
     return installed[0] if installed else places[-1]
 
@@ -128,12 +125,8 @@ def _find(reference: Any, folder: Path, base: type, key: str, package: str, grou
     if reference.endswith(".py") or ".py:" in reference:
         source = _read(reference, folder, key)
         return Found(_name(source), class_in(load_source(source), base, source["name"]), source)
-    modules = pkgutil.iter_modules(import_module(package).__path__)
-    built_in = [
-        one.name
-        for one in modules
-        if one.name not in ("base", "declaration", "source") and one.name[0] != "_"
-    ]
+    modules = [one.name for one in pkgutil.iter_modules(import_module(package).__path__)]
+    built_in = [name for name in modules if name not in ("base", "declaration", "source") and name[0] != "_"]
     if reference in built_in:
         return Found(reference, class_in(import_module(f"{package}.{reference}"), base), None)
     points = _entry_points(group)
@@ -154,9 +147,8 @@ def _load(point: Any) -> Any:
     try:
         return point.load()
     except Exception as error:
-        raise PluginError(
-            f"The entry point {point.name} = {point.value} cannot be loaded. {blame(error, 'while loading')}"
-        ) from error
+        why = blame(error, "while loading")
+        raise PluginError(f"The entry point {point.name} = {point.value} cannot be loaded. {why}") from error
 
 
 def _entry_points(group: str) -> dict[str, Any]:

@@ -45,11 +45,8 @@ def restore_setup(
     reader: Documents, condition: Condition, trust: Trust, built_in: str | None = None
 ) -> Setup:
     """The setup of a condition, from the log alone. A `built_in` scenario stands in for a subclass of it."""
-    name, code, values = (
-        built_in or condition.scenario["name"],
-        condition.scenario["source"],
-        condition.params,
-    )
+    name = built_in or condition.scenario["name"]
+    code, values = condition.scenario["source"], condition.params
     if code is None or built_in:
         if not name.isidentifier():
             raise StudyError(f"The log names an unknown built-in scenario, '{name}'. Upgrade simengine.")
@@ -71,6 +68,5 @@ def restore_setup(
     if code is None and condition.scenario["version"] > scenario.version:
         raise StudyError(f"The log is from a newer version of the scenario '{name}'. Upgrade simengine.")
     params = parse_settings(scenario.Params, values, "params")
-    return Setup(
-        scenario, params, Wording(**reader.document(condition.wording)), reader.document(condition.fitted)
-    )
+    wording = Wording(**reader.document(condition.wording))
+    return Setup(scenario, params, wording, reader.document(condition.fitted))

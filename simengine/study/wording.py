@@ -13,15 +13,14 @@ DEFAULT_WORDING = Path(__file__).with_name("default_wording.toml")
 
 def load_wording(path: Path | None) -> Wording:
     """The user's wording. Attributes that it does not mention keep the default's."""
-    default = _read(DEFAULT_WORDING)
+    default = parse_settings(Wording, _read(DEFAULT_WORDING))
     if path is None:
-        return parse_settings(Wording, default)
+        return default
     try:
         own = parse_settings(Wording, _read(path))
     except StudyError as error:
         raise StudyError(f"In the persona wording {path}: {error}") from None
-    rest = parse_settings(Wording, default).attributes
-    kept = {name: phrase for name, phrase in rest.items() if name not in own.attributes}
+    kept = {name: phrase for name, phrase in default.attributes.items() if name not in own.attributes}
     return own.model_copy(update={"attributes": own.attributes | kept})
 
 

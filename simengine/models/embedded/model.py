@@ -23,15 +23,12 @@ Prefix = int | None
 """The id of the shared text that a prompt opens with, if it does."""
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Machine:
     """Its cores and its memory go to one model at a time."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or _cores()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.threads = threads or cores or 1
         self.user: EmbeddedModel | None = None
 
 

@@ -42,9 +42,8 @@ def joined(address: str) -> Iterator[None]:
 
 def placements(*, whole_nodes: bool) -> list[Placement]:
     """One for each node where an embedded model needs its cores, else one for each core."""
-    nodes = [
-        Placement(one["NodeID"], int(one["Resources"].get("CPU", 0))) for one in ray.nodes() if one["Alive"]
-    ]
+    alive = [one for one in ray.nodes() if one["Alive"]]
+    nodes = [Placement(one["NodeID"], int(one["Resources"].get("CPU", 0))) for one in alive]
     nodes = [node for node in nodes if node.cores]
     if not nodes:
         raise StudyError("The Ray cluster has no node with a CPU. Start one with `ray start --address`.")
