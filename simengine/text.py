@@ -35,9 +35,8 @@ def aligned(header: Sequence[tuple[str, bool]], rows: Iterable[Sequence[object]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells[0], ["-" * width for width in widths], *cells[1:]:
         columns = zip(row, widths, header, strict=True)
-        yield "  ".join(
-            text.rjust(size) if right else text.ljust(size) for text, size, (_, right) in columns
-        ).rstrip()
+        padded = [text.rjust(size) if right else text.ljust(size) for text, size, (_, right) in columns]
+        yield "  ".join(padded).rstrip()
 
 
 _LONGEST_CELL = 32_767

@@ -27,6 +27,7 @@ from simengine.scoring.score import Score
 
 _COUNTER = re.compile(r"(^|[_ ]|(?<=[/\\]))\d+$")
 """Not after a hyphen or a letter, where a number is often a model's: gpt-4, llama3."""
+_HOUSEHOLDS = ("household", "household id", "hhid")
 
 
 def compare(
@@ -84,12 +85,7 @@ class _People:
     """Those on whom networks are scored: the true network's, or else one network's own."""
 
     def __init__(
-        self,
-        network: Network,
-        real: bool,
-        rule: Rule,
-        attributes: Sequence[str] | None,
-        household: str | None,
+        self, network: Network, real: bool, rule: Rule, attributes: Sequence[str] | None, homes_in: str | None
     ) -> None:
         if len(network.nodes) < 2:
             raise DataError(
@@ -97,14 +93,10 @@ class _People:
             )
         self.world = World(network.name, network.nodes, network.attributes, directed=network.directed)
         wanted = [attributes] if isinstance(attributes, str) else list(attributes or ())
-        if (wanted or household) and not network.attributes:
+        if (wanted or homes_in) and not network.attributes:
             raise DataError(f"{network.name} has no attributes. Give a table of the people with --nodes.")
-        usual = [
-            name
-            for name in network.attributes
-            if fold(name) in map(fold, ("household", "household id", "hhid"))
-        ]
-        homes = choose_attributes(self.world, [household]) if household else usual[:1]
+        usual = [name for name in network.attributes if fold(name) in map(fold, _HOUSEHOLDS)]
+        homes = choose_attributes(self.world, [homes_in]) if homes_in else usual[:1]
         chosen = [name for name in choose_attributes(self.world, wanted) if name not in homes]
         shown = chosen or [name for name in network.attributes if name not in homes]
         self._ids = Ids(network.nodes)
@@ -149,12 +141,12 @@ def _named(networks: Any) -> dict[str, Any]:
             raise StudyError("A file is listed twice, and would count twice. List each once.")
         # Folders are part of the name only where they tell files apart.
         folders = len({path.parent for path in paths}) > 1
-        named = {
-            (str(one) if folders else Path(one).name)
-            if isinstance(one, str | Path)
-            else f"network {place}": one
-            for place, one in enumerate(listed, start=1)
-        }
+        named = {}
+        for place, one in enumerate(listed, start=1):
+            if isinstance(one, str | Path):
+                named[str(one) if folders else Path(one).name] = one
+            else:
+                named[f"network {place}"] = one
     if not named:
         raise StudyError("There is no network to compare. Name at least one.")
     return named
@@ -175,12 +167,10 @@ def _groups(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         for place, row in enumerate(listed):
             for one in row["scores"]:
                 values[one["predictor"], one["metric"], one["subset"]]["", place] = one["value"]
-        scores = [
-            {"predictor": predictor, "metric": metric, "subset": subset}
-            | mean_of(found).value._asdict()
-            | {"networks": len(found)}
-            for (predictor, metric, subset), found in values.items()
-        ]
+        scores = []
+        for (predictor, metric, subset), found in values.items():
+            score = {"predictor": predictor, "metric": metric, "subset": subset}
+            scores.append(score | mean_of(found).value._asdict() | {"networks": len(found)})
         groups.append({"group": name, "networks": len(listed), "scores": scores})
     return groups
 
@@ -199,13 +189,10 @@ def document(result: Mapping[str, Any]) -> Document:
             {(one["metric"], one["subset"]): one["mean"] for one in group["scores"] if one["predictor"] == by}
             for group, by in columns
         ]
-        rows = [
-            [
-                metric if subset == "all" else f"{metric} ({in_words(subset)})",
-                *(one.get((metric, subset)) for one in means),
-            ]
-            for metric, subset in dict.fromkeys(key for one in means for key in one)
-        ]
+        rows = []
+        for metric, subset in dict.fromkeys(key for one in means for key in one):
+            name = metric if subset == "all" else f"{metric} ({in_words(subset)})"
+            rows.append([name, *(one.get((metric, subset)) for one in means)])
         header = [f"{group['group']} ({group['networks']})" if by == "model" else by for group, by in columns]
         tables.append(Table("Scores", ["", *header], rows, note))
     return Document("Comparison", "", "", [], [], tables)

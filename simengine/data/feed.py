@@ -84,9 +84,8 @@ class Feed:
     def _parse(self, text: str | bytes) -> Any:
         # Not orjson: Python's own encoder writes NaN for a missing reading, and a key may come twice.
         try:
-            return json.loads(
-                text.lstrip("\ufeff") if isinstance(text, str) else text, object_pairs_hook=self._pairs
-            )
+            bare = text.lstrip("\ufeff") if isinstance(text, str) else text
+            return json.loads(bare, object_pairs_hook=self._pairs)
         except (ValueError, RecursionError):
             raise self.error(f"this is not JSON. {self.shape}") from None
 

@@ -73,20 +73,13 @@ def declare(scenario: type[Scenario], params: Any) -> Declaration:
     values = {name: getattr(scenario, name) for name in _DECLARED[:4]}
     for name in "metrics", "predictors":
         if not isinstance(values[name], list | tuple):
-            raise StudyError(
-                f"{scenario.__name__}.{name} is for a list of se.{name[:-1].title()}. Rename yours."
-            )
-    found = checked(
-        Declaration,
-        values
-        | {
-            "sections": list(scenario.report_sections(params)),
-            "cautions": list(scenario.report_cautions(params)),
-        }
-        | {"extends": None if base is Scenario else base.__module__.split(".")[2]}
-        | {"overrides": sorted(name for name in members if hasattr(base, name))},
-        f"What {scenario.__name__} declares",
-    )
+            item = name[:-1].title()
+            raise StudyError(f"{scenario.__name__}.{name} is for a list of se.{item}. Rename yours.")
+    values["sections"] = list(scenario.report_sections(params))
+    values["cautions"] = list(scenario.report_cautions(params))
+    values["extends"] = None if base is Scenario else base.__module__.split(".")[2]
+    values["overrides"] = sorted(name for name in members if hasattr(base, name))
+    found = checked(Declaration, values, f"What {scenario.__name__} declares")
     headline = [
         one.name if subset == "all" else f"{one.name}:{subset}"
         for one in found.metrics
@@ -98,9 +91,8 @@ def declare(scenario: type[Scenario], params: Any) -> Declaration:
 def checked(kind: type[T], value: Any, what: str) -> T:
     """The value, or its JSON, as a log gives it back. So a report is the same with the code as without."""
     try:
-        return _adapter(kind).validate_python(
-            orjson.loads(value if isinstance(value, str) else to_json(value))
-        )
+        text = value if isinstance(value, str) else to_json(value)
+        return _adapter(kind).validate_python(orjson.loads(text))
     except TypeError as error:
         raise StudyError(f"{what} is not plain data: {error}. Use text, numbers, lists and blocks.") from None
     except ValidationError as error:

@@ -89,13 +89,9 @@ def describe_measures(
     contrasts, draws = groups.contrasts(), Draws(settings.seed, subject.world, 0)
     order = np.array(draws.order("permutations", subject.ids))
     with observer.task(f"{subject.name}: permutations") as advance:
-        alone, together = gaps.permutation_test(
-            np.column_stack(list(values.values()))[order],
-            [one._replace(inside=one.inside[order], outside=one.outside[order]) for one in contrasts],
-            settings.permutations,
-            draws.integer("permutations"),
-            advance,
-        )
+        table, seed = np.column_stack(list(values.values()))[order], draws.integer("permutations")
+        ordered = [one._replace(inside=one.inside[order], outside=one.outside[order]) for one in contrasts]
+        alone, together = gaps.permutation_test(table, ordered, settings.permutations, seed, advance)
     others = {name: one for name, one in values.items() if name != "degree"}
     adjusted = [gaps.after_degree(others, degrees(subject.network), one) for one in contrasts]
     members, described = groups.members(), {}

@@ -75,14 +75,13 @@ class Audit:
 
     def node_values(self) -> list[Row]:
         """A row for each node of each network, with its group and its five measures."""
-        return [
-            {"network": subject.name, "node": node, "group": [*groups.labels, None][code]}
-            | dict(zip(values, own, strict=True))
-            for subject, groups, values in self.nodes
-            for node, code, *own in zip(
-                subject.ids, groups.codes.tolist(), *(one.tolist() for one in values.values()), strict=True
-            )
-        ]
+        rows = []
+        for subject, groups, values in self.nodes:
+            labels, columns = [*groups.labels, None], [one.tolist() for one in values.values()]
+            for node, code, *own in zip(subject.ids, groups.codes.tolist(), *columns, strict=True):
+                row = {"network": subject.name, "node": node, "group": labels[code]}
+                rows.append(row | dict(zip(values, own, strict=True)))
+        return rows
 
     def _repr_html_(self) -> str:
         from simengine.document.html import to_notebook

@@ -143,8 +143,9 @@ def _usable(found: Found, settings: AuditSettings, notes: list[str]) -> dict[Sub
         try:
             if not one.network.nnz:
                 raise DataError(f"{one.name} has no ties, so there is nothing to audit. Check its ties.")
+            name = one.people or one.name
             usable[one] = make_groups(
-                one.people or one.name, one.columns, settings.group, settings.between, settings.unspecified
+                name, one.columns, settings.group, settings.between, settings.unspecified
             )
         except DataError as problem:
             problems.append(problem)

@@ -47,9 +47,8 @@ def _row(worlds: Sequence[Sequence[Pair]]) -> dict[str, Any]:
         # Worlds share no nodes, so their pulls stand side by side.
         pulls = np.concatenate([one.pulls for one in changes]) / len(worlds)
         low, high = Estimate(change, pulls, min(one.freedom for one in changes)).interval().values()
-    real, simulated = (
-        fmean(fmean(pair[side].value for pair in pairs) for pairs in worlds) for side in (0, 1)
-    )
+    real = fmean(fmean(pair[0].value for pair in pairs) for pairs in worlds)
+    simulated = fmean(fmean(pair[1].value for pair in pairs) for pairs in worlds)
     return {
         "worlds": len(worlds),
         "runs": sum(map(len, worlds)),

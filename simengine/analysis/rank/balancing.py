@@ -47,11 +47,9 @@ def smote(rows: Rows, random: Generator) -> Rows:
     ends = nearest[starts, (copies[nearest].cumsum(axis=1)[starts] <= ranks[:, None]).sum(axis=1)]
     origins = points[rare][starts]
     made = origins + random.random((draws, 1), np.float32) * (points[ends] - origins)
-    return Rows(
-        np.concatenate([rows.features, made]),
-        np.concatenate([tied, np.full(draws, total / draws)]),
-        np.concatenate([rows.untied, np.zeros(draws)]),
-    )
+    features = np.concatenate([rows.features, made])
+    weights = np.concatenate([tied, np.full(draws, total / draws)])
+    return Rows(features, weights, np.concatenate([rows.untied, np.zeros(draws)]))
 
 
 def rose(rows: Rows, random: Generator) -> Rows:

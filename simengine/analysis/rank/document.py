@@ -83,15 +83,11 @@ class Ranking(dict[str, Any]):
             Section("Prediction", list(_validation(self)) if self.methods else []),
             Section("Methods", [_METHOD, citation]),
         ]
-        return Document(
-            "Attribute ranking",
-            "Which attributes go with real ties",
-            f"{plural(self.worlds, 'world')} · {plural(self.pairs, 'pair')} · {plural(self.ties, 'tie')}",
-            list(_findings(self, known)),
-            [*about_origin(self.synthetic), *(Caution("data", note) for note in self.notes)],
-            [table],
-            [section for section in sections if section.blocks],
-        )
+        size = f"{plural(self.worlds, 'world')} · {plural(self.pairs, 'pair')} · {plural(self.ties, 'tie')}"
+        cautions = [*about_origin(self.synthetic), *(Caution("data", note) for note in self.notes)]
+        title, findings = "Which attributes go with real ties", list(_findings(self, known))
+        filled = [section for section in sections if section.blocks]
+        return Document("Attribute ranking", title, size, findings, cautions, [table], filled)
 
 
 def _without_nan(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -108,8 +104,7 @@ def _findings(result: Ranking, known: list[OddsRatio]) -> Iterator[str]:
         return
     yield (
         f"The largest estimate is for {in_words(known[0].attribute)}: being alike in it multiplies the odds "
-        f"of a tie by {_odds(known[0])}, with the other attributes held. "
-        "Brackets hold 95% intervals."
+        f"of a tie by {_odds(known[0])}, with the other attributes held. Brackets hold 95% intervals."
     )
     sides = {
         "Ties are likelier between people alike in": [row for row in known if row.low > 1],

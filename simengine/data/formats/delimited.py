@@ -51,9 +51,8 @@ def text_grid(name: str, text: str, *, spaces: bool = False) -> Grid:
     separator = separator or ","
     limits.check(name, text.count(separator), limits.MOST_CELLS, "cells")
     grid = Grid(name, [], [], spaced=separator == " ", likely_decimal=None if separator == ";" else ".")
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    file = io.StringIO(text, newline="")
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for row in reader:

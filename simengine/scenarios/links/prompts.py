@@ -29,16 +29,9 @@ def listing(lines: Sequence[str], most: int) -> list[str]:
 
 
 def turn(persona: str, known: int, friends: Sequence[str], candidates: Sequence[str], places: int) -> str:
-    return "\n".join(
-        [
-            f"You: {persona}.",
-            f"Your known friends: {known}",
-            *(f"- {line}" for line in friends if line),
-            "Others:",
-            *(f"{number}. {line}" for number, line in enumerate(candidates, start=1)),
-            f"Rank the {places} likeliest to be your friends.",
-        ]
-    )
+    lines = [f"You: {persona}.", f"Your known friends: {known}", *(f"- {line}" for line in friends if line)]
+    lines += ["Others:", *(f"{number}. {line}" for number, line in enumerate(candidates, start=1))]
+    return "\n".join([*lines, f"Rank the {places} likeliest to be your friends."])
 
 
 @lru_cache(maxsize=1024)

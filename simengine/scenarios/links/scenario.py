@@ -35,9 +35,7 @@ class LinksParams(LinkSettings):
     attributes: Annotated[StrictInt, Field(ge=0)] | list[str] | None = None
     """None is the top four, or as many as the data has."""
     shortlist: Positive = 30
-    shortlist_by: Literal[
-        "adamic_adar", "jaccard", "common_neighbours", "resource_allocation", "preferential_attachment"
-    ] = "adamic_adar"
+    shortlist_by: Literal[classic.METHODS] = "adamic_adar"  # type: ignore[valid-type]
     friends: Literal["tally", "list"] = "tally"
     """An agent's training friends as counts of each attribute's values, or as a line each."""
     max_friends: Annotated[StrictInt, Field(ge=1)] = 40
@@ -94,11 +92,9 @@ class Links(se.Scenario):
         friends = self._friends(turn.agent)
         lines = [self._personas[one] for one in candidates]
         if self.params.counts:
-            own, theirs = set(friends), map(self._friends, candidates)
-            lines = [
-                f"{line} ({len(own.intersection(known))}/{len(known)})"
-                for line, known in zip(lines, theirs, strict=True)
-            ]
+            own = set(friends)
+            for at, known in enumerate(map(self._friends, candidates)):
+                lines[at] += f" ({len(own.intersection(known))}/{len(known)})"
         places = min(max(self.params.k), len(candidates))
         described = self._describe_friends(turn.agent, friends)
         return se.Ask(

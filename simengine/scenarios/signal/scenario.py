@@ -164,14 +164,13 @@ class Signal(se.Scenario):
             return {}
         rules = {(step, node): rule for step, node, name, rule in empty if name == "fallback"}
         kriged = self.baseline("kriging").run(self._read(series))
-        return {
-            "filled": [
-                {"step": step, "time": times[step], "node": self.world.nodes[node], "value": value}
-                | {"fallback": rules.get((step, node), ""), "kriging": float(kriged[step, node])}
-                for step, node, name, value in empty
-                if name == "estimate" and node is not None
-            ]
-        }
+        filled = [
+            {"step": step, "time": times[step], "node": self.world.nodes[node], "value": value}
+            | {"fallback": rules.get((step, node), ""), "kriging": float(kriged[step, node])}
+            for step, node, name, value in empty
+            if name == "estimate" and node is not None
+        ]
+        return {"filled": filled}
 
     def series(self, outcome: se.Outcome, truth: se.Truth) -> tuple[list[Readings], list[str]]:
         """The true values by step and node, and each step's time."""

@@ -75,10 +75,8 @@ def choose_question(own: str | None, relation: str) -> Question:
         return QUESTIONS[relation]
     if relation.strip().lower() in _FRIENDLY:
         return FRIENDSHIP
-    named = " ".join(relation.split())
-    return Question(
-        f'do you have a tie of the kind "{named}" with', f'the two have a tie of the kind "{named}"'
-    )
+    tie = f'a tie of the kind "{" ".join(relation.split())}"'
+    return Question(f"do you have {tie} with", f"the two have {tie}")
 
 
 def fill(template: str, **values: object) -> str:
@@ -113,11 +111,8 @@ def narrator_task(question: Question, most: int) -> str:
 
 
 def pairs_format(reasons: bool) -> str:
-    listed = (
-        'objects, each with a short "reason" and then the "pair", a list of two numbers'
-        if reasons
-        else "pairs, each a list of two numbers"
-    )
+    with_reasons = 'objects, each with a short "reason" and then the "pair", a list of two numbers'
+    listed = with_reasons if reasons else "pairs, each a list of two numbers"
     return f'Reply with JSON only: an object whose key "pairs" holds a list of {listed}.'
 
 
@@ -169,10 +164,6 @@ PAIRS_PER_PERSON = 6
 TOKENS_PER_REASON = 60
 
 
-def _list_of(item: Any) -> Any:
-    return list[item]
-
-
 def _number(size: int) -> Any:
     # The bounds steer models that obey a schema. The scenario checks them, to word the repair itself.
     return Annotated[int, Field(json_schema_extra={"minimum": 1, "maximum": size})]
@@ -185,16 +176,17 @@ def _with_reason(name: str, **choice: Any) -> type[BaseModel]:
 
 @lru_cache(maxsize=4096)
 def friends_reply(size: int, most: int, exact: bool = False, reasons: bool = False) -> type[BaseModel]:
-    item = _with_reason("Choice", number=(_number(size), ...)) if reasons else _number(size)
+    item: Any = _with_reason("Choice", number=(_number(size), ...)) if reasons else _number(size)
     bounds: dict[str, Any] = {"minItems": most, "maxItems": most} if exact else {"maxItems": most}
-    return create_model("Friends", friends=(_list_of(item), Field(json_schema_extra=bounds)))
+    return create_model("Friends", friends=(list[item], Field(json_schema_extra=bounds)))
 
 
 @lru_cache(maxsize=1024)
 def pairs_reply(size: int, most: int, reasons: bool = False) -> type[BaseModel]:
-    pair: Any = Annotated[_list_of(_number(size)), Field(min_length=2, max_length=2)]
-    item = _with_reason("Choice", pair=(pair, ...)) if reasons else pair
-    return create_model("Pairs", pairs=(_list_of(item), Field(json_schema_extra={"maxItems": most})))
+    number: Any = _number(size)
+    pair: Any = Annotated[list[number], Field(min_length=2, max_length=2)]
+    item: Any = _with_reason("Choice", pair=(pair, ...)) if reasons else pair
+    return create_model("Pairs", pairs=(list[item], Field(json_schema_extra={"maxItems": most})))
 
 
 def most_pairs(size: int) -> int:

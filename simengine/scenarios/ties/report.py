@@ -9,6 +9,7 @@ DISTORTING_SHARE = 0.1
 """Of the variance in how often people are chosen."""
 
 _SHARE, _POSITIVE = (0, 1), (0, None)
+_DISTANCE = "The Kolmogorov-Smirnov distance from the real degree distribution."
 
 
 def _minor(name: str, meaning: str, limits: tuple[float | None, float | None], label: str = "") -> se.Metric:
@@ -22,13 +23,7 @@ METRICS = [
     se.Metric("density", "", "The share of all pairs that are tied.", range=_SHARE),
     se.Metric("mean_degree", "", "Ties per person.", range=_POSITIVE),
     se.Metric("clustering", "", "The mean share of a person's pairs of friends that are tied.", range=_SHARE),
-    se.Metric(
-        "degree_distance",
-        meaning="The Kolmogorov-Smirnov distance from the real degree distribution.",
-        better="lower",
-        range=_SHARE,
-        headline=(),
-    ),
+    se.Metric("degree_distance", meaning=_DISTANCE, better="lower", range=_SHARE, headline=()),
     _minor("ties", "The number of ties.", _POSITIVE),
     _minor("largest_component", "The share of people in the largest component.", _SHARE),
     _minor("path_length", "The mean shortest path in the largest component.", (1, None)),
@@ -59,9 +54,8 @@ _SHAPE = ["mean_degree", "clustering", "largest_component", "path_length", "modu
 
 def sections(params: TiesParams) -> Iterator["se.Section"]:
     fitted = "Other baselines are fitted on people or worlds that they are not scored on."
-    accuracy = se.ScoreFigure(
-        "accuracy", "Tie accuracy", ["precision", "recall", "f1"], caption=f"{_CHANCE} {fitted}"
-    )
+    metrics = ["precision", "recall", "f1"]
+    accuracy = se.ScoreFigure("accuracy", "Tie accuracy", metrics, caption=f"{_CHANCE} {fitted}")
     yield se.Section("Scores", [accuracy, se.ScoreTable("Across households", ["f1:different_households"])])
     yield se.Section(
         "Networks",

@@ -90,14 +90,9 @@ class Ties(se.Scenario):
             lines = {roster.numbers[friend] for node, friend in named if friend != node}
             effects.append(se.SetValue(turn.node, "lines", sorted(lines)))
         if reasons:
-            ids = self.world.nodes
+            ids, action = self.world.nodes, turn.kind or "name"
             given = [
-                {
-                    "action": turn.kind or "name",
-                    "source": ids[one],
-                    "target": ids[other],
-                    "reason": item.reason,
-                }
+                {"action": action, "source": ids[one], "target": ids[other], "reason": item.reason}
                 for (one, other), item in zip(named, items, strict=True)
                 if one != other
             ]
@@ -116,9 +111,8 @@ class Ties(se.Scenario):
         return self._scores(outcome, truth).answered(silent)
 
     def tables(self, outcome: se.Outcome, truth: se.Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
-        rows = [
-            {"round": one.step} | row for one in outcome.values if one.name == "reasons" for row in one.value
-        ]
+        given = [one for one in outcome.values if one.name == "reasons"]
+        rows = [{"round": one.step} | row for one in given for row in one.value]
         return {"reasons": rows} if rows else {}
 
     def _scores(self, outcome: se.Outcome, truth: se.Truth) -> "RunScores":

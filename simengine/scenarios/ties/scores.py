@@ -1,4 +1,4 @@
-"""One run's scores. Kept apart from the prompts, so that a run without scores imports no numerical library."""
+"""One run's scores. Kept apart from the prompts, so that a run without scores loads no numerical library."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -32,7 +32,8 @@ class RunScores:
     ) -> None:
         self._world, self._params, self._lists, self._shown = world, params, lists, tuple(shown)
         self.outcome, self._named = outcome, tie_array(outcome.ties)
-        self._scorer = _scorer(world, truth, _rule(world, params), shown)
+        usual: Rule = "directed" if world.directed else "either"
+        self._scorer = _scorer(world, truth, usual if params.rule == "auto" else params.rule, shown)
         # The narrator lists pairs, in which neither names the other.
         self._made = self._scorer.codes(self._named, directed=params.policy != "global")
 
@@ -70,21 +71,13 @@ class RunScores:
 
     def _position(self) -> Iterator[se.Score]:
         if self._params.own_rosters:
-            lines = [
-                line - 1 for entry in self.outcome.values if entry.name == "lines" for line in entry.value
-            ]
+            lines = [line - 1 for one in self.outcome.values if one.name == "lines" for line in one.value]
             yield from choice_rates(np.bincount(np.array(lines, int), minlength=self._lists.length))
             return
         chosen = self._named.ravel() if self._params.policy == "global" else self._named[:, 1]
         by_line = np.bincount(chosen, minlength=len(self._world))[np.array(self._lists.shared)]
         yield from choice_rates(by_line)
         yield from position_effect(by_line)
-
-
-def _rule(world: se.World, params: TiesParams) -> Rule:
-    if params.rule == "auto":
-        return "directed" if world.directed else "either"
-    return params.rule
 
 
 def _scorer(world: se.World, truth: se.Truth, rule: Rule, shown: Sequence[str]) -> Scorer:

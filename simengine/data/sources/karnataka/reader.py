@@ -166,10 +166,8 @@ class Karnataka(Source):
         keys = list(dict.fromkeys(["village", "adjmatrix_key", "hhid", self._id_column]))
         read = read_table(content, name=name, expect=keys)
         spelling = {fold(column): column for column in (*keys, *survey.COLUMNS)}
-        table = pd.DataFrame(
-            {spelling.get(fold(column), column.lower()): cells for column, cells in read.cells.items()},
-            dtype=object,
-        )
+        columns = {spelling.get(fold(column), column.lower()): cells for column, cells in read.cells.items()}
+        table = pd.DataFrame(columns, dtype=object)
         needed = [*keys, *(column for column in self._ranking.values() if column != "roof")]
         if missing := [column for column in needed if column not in table]:
             raise DataError(f"{name} has no column {', '.join(missing)}. Use the table as it was published.")

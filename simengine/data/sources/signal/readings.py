@@ -103,9 +103,8 @@ def _row_for_each_step(table: Table, source: "SignalSource", time: list[str]) ->
     try:
         _refuse_conflicts(table, steps, given, lambda row: times[steps[row]], notes)
     except DataError as error:
-        raise DataError(
-            f"{error} If they are different stations, name their column with data.node."
-        ) from None
+        remedy = "If they are different stations, name their column with data.node."
+        raise DataError(f"{error} {remedy}") from None
     values = np.empty((len(times), len(columns)))
     values[steps] = given
     nodes = list(map(clean_id, columns))
