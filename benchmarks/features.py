@@ -124,10 +124,10 @@ def features(folder: Path, readers: list[str]) -> dict[str, Feature]:
         "the embedded model": running("embedded"),
         "resume": running("local"),
         "replay": (["replay", typed, "--no-score"], lambda: se.replay(called, score=False)),
-        "score ties": (["score", typed], lambda: se.score(called).summary()),
+        "score ties": (["score", typed], lambda: se.score(called).table()),
         "score a signal": (
             ["score", folder / "online.cli.duckdb"],
-            lambda: se.score(folder / "online.duckdb").summary(),
+            lambda: se.score(folder / "online.duckdb").table(),
         ),
         "status": (["status", typed], lambda: se.status(called)),
         "rank": (["rank", study], lambda: se.rank(study)),
