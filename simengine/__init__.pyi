@@ -36,6 +36,7 @@ from .engine.effects import Effect as Effect
 from .engine.effects import Outcome as Outcome
 from .engine.effects import SetValue as SetValue
 from .engine.history import View as View
+from .engine.personas import BalancedOrders as BalancedOrders
 from .engine.personas import Roster as Roster
 from .engine.personas import choose_attributes as choose_attributes
 from .engine.steps import Ask as Ask

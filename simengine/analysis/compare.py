@@ -20,6 +20,7 @@ from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError, StudyError, suggest
 from simengine.observer import PLAIN, Observer
 from simengine.results.summary import mean_of
+from simengine.scenarios.declaration import Declaration
 from simengine.scenarios.ties.baselines import Baselines
 from simengine.scenarios.ties.scorer import Scorer
 from simengine.scoring import Rule, tie_array
@@ -127,7 +128,7 @@ class _People:
         yield from scorer.accuracy(made, "model")
         yield from scorer.random(made, len(made))
         if self._baselines:
-            yield from self._baselines.scores("", scorer, {})
+            yield from self._baselines.scores("", scorer, {}, made)
         yield from scorer.real_structure
 
 
@@ -170,7 +171,8 @@ def _groups(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         scores = []
         for (predictor, metric, subset), found in values.items():
             score = {"predictor": predictor, "metric": metric, "subset": subset}
-            scores.append(score | mean_of(found).value._asdict() | {"networks": len(found)})
+            mean = mean_of(found, Declaration().metric(metric).range)
+            scores.append(score | mean.value._asdict() | {"networks": len(found)})
         groups.append({"group": name, "networks": len(listed), "scores": scores})
     return groups
 

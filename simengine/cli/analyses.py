@@ -62,6 +62,7 @@ def audit(
     decimal: options.DecimalMark = None,
     world: Annotated[list[str] | None, Option(help="Only this world of an archive, study or log.")] = None,
     run: Annotated[list[str] | None, Option(help="Only this run of a log: a run_id, or its start.")] = None,
+    edition: options.Edition = None,
     splits: Annotated[int | None, Option(help="Splits for link prediction, or 0. Default: 10.")] = None,
     held_out: Annotated[float | None, Option(help="The share of ties to hold out. Default: 0.25.")] = None,
     k: Annotated[list[int] | None, Option("--k", "-k", help="A list length. Default: 5, 10 and 20.")] = None,

@@ -9,7 +9,18 @@ import typer
 from typer import Argument, Option
 
 import simengine as se
-from simengine.cli.options import AsJson, Figures, Full, LogFile, NoScore, Trust, changes
+from simengine.cli.options import (
+    AsJson,
+    Edition,
+    Figures,
+    Full,
+    LogFile,
+    MinSize,
+    NoScore,
+    Trust,
+    WorldNames,
+    changes,
+)
 from simengine.cli.terminal import NOT_ALL_COMPLETE, Terminal, print_json, print_results, say
 from simengine.errors import LogError
 from simengine.text import aligned, plural
@@ -19,11 +30,16 @@ Rescore = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=
 
 
 def replay(
-    log: LogFile, no_score: NoScore = False, trust: Trust = False, full: Full = False, as_json: AsJson = False
+    log: LogFile,
+    no_score: NoScore = False,
+    edition: Edition = None,
+    trust: Trust = False,
+    full: Full = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run again from the log alone, and compare the outcomes."""
     terminal = Terminal()
-    results = se.replay(log, score=not no_score, trust=trust, observer=terminal)
+    results = se.replay(log, score=not no_score, edition=edition, trust=trust, observer=terminal)
     print_results(results, as_json, full)
     if results.differences:
         run_id, how = next(iter(results.differences.items()))
@@ -39,10 +55,26 @@ def replay(
 
 
 def score(
-    log: LogFile, overrides: Rescore = None, trust: Trust = False, full: Full = False, as_json: AsJson = False
+    log: LogFile,
+    overrides: Rescore = None,
+    metric: Annotated[str | None, Option(help="Test this metric in place of the main one.")] = None,
+    margin: Annotated[float | None, Option(help="Test for equivalence within this margin.")] = None,
+    edition: Edition = None,
+    trust: Trust = False,
+    full: Full = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Print the scores of every run in a log."""
-    results = se.score(log, set=changes(overrides), trust=trust, observer=Terminal())
+    """Print the scores of a log's runs."""
+
+    results = se.score(
+        log,
+        set=changes(overrides),
+        metric=metric,
+        margin=margin,
+        edition=edition,
+        trust=trust,
+        observer=Terminal(),
+    )
     print_results(results, as_json, full)
     raise typer.Exit(0 if results.complete else NOT_ALL_COMPLETE)
 
@@ -56,11 +88,26 @@ def report(
     figures: Figures = None,
     public: Annotated[bool, Option("--public", help="Leave out all that is about any one person.")] = False,
     world: Annotated[str | None, Option(help="The world whose networks or stations are drawn.")] = None,
+    min_size: MinSize = 10,
+    world_names: WorldNames = False,
+    edition: Edition = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a log's findings, figures, costs and methods as one HTML page."""
-    done = se.report(log, out, figures=figures, public=public, world=world, trust=trust, observer=Terminal())
+
+    done = se.report(
+        log,
+        out,
+        figures=figures,
+        public=public,
+        world=world,
+        min_size=min_size,
+        world_names=world_names,
+        edition=edition,
+        trust=trust,
+        observer=Terminal(),
+    )
     if as_json:
         return print_json(done)
     say(f"Report: {done.path}")
@@ -83,12 +130,25 @@ def export(
     ] = None,
     where: Annotated[str | None, Option(help="Only the runs that meet this SQL condition.")] = None,
     public: Annotated[bool, Option("--public", help="Only what can be deposited openly.")] = False,
+    min_size: MinSize = 10,
+    world_names: WorldNames = False,
+    edition: Edition = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a log as tables, networks and calls, or chosen runs as a smaller log."""
     done = se.export(
-        log, out, formats=formats, runs=runs, where=where, public=public, trust=trust, observer=Terminal()
+        log,
+        out,
+        formats=formats,
+        runs=runs,
+        where=where,
+        public=public,
+        min_size=min_size,
+        world_names=world_names,
+        edition=edition,
+        trust=trust,
+        observer=Terminal(),
     )
     if as_json:
         print_json(done)
@@ -121,12 +181,13 @@ def show(
 def sql(
     log: LogFile,
     query: Annotated[str, Argument(help="A SELECT on the views: runs, calls, ties, estimates, scores, ...")],
+    edition: Edition = None,
     as_json: AsJson = False,
 ) -> None:
     """Query a log. It is never changed."""
     from simengine.log.queries import query_log
 
-    table = query_log(log, query)
+    table = query_log(log, query, edition)
     try:
         rows = table.to_pylist()
     except OverflowError:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import simengine as se
@@ -15,7 +16,7 @@ _STATES = {
     "complete": "Complete.",
     "failed": "Ended, with failed runs.",
     "stopped": "Stopped before its end. To resume, run the study again.",
-    "killed": "Killed before its end. Every reply that was used is kept. To resume, run the study again.",
+    "killed": "Killed before its end. To resume, run the study again.",
 }
 
 
@@ -41,7 +42,8 @@ def _now(found: dict[str, Any]) -> Iterator[str]:
 
 def _so_far(found: dict[str, Any]) -> Iterator[str]:
     calls = found["calls"]
-    yield f"Runs: {_counted(found['runs'])}"
+    edition = f" in edition {found['edition']}" if found["edition"] > 1 else ""
+    yield f"Runs{edition}: {_counted(found['runs'])}"
     for problem in found["problems"][:_MOST_PROBLEMS]:
         yield f"  {plural(problem['runs'], 'run')} {problem['status']}: {problem['reason']}"
     if more := len(found["problems"][_MOST_PROBLEMS:]):
@@ -55,6 +57,10 @@ def _so_far(found: dict[str, Any]) -> Iterator[str]:
         yield f"Provider batches not yet collected: {held['batches']:,}, with {plural(held['calls'], 'call')}"
     if found["needs_wal"]:
         yield f"The latest calls are in {found['log']}.wal. Keep the two files together."
+    if found["lacks_tail"]:
+        from simengine.log.files import missing_tail
+
+        yield missing_tail(Path(found["log"]))
 
 
 def _counted(counts: dict[str, int]) -> str:

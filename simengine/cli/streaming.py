@@ -21,12 +21,14 @@ from simengine.study.spec import Study
 _LONGEST_LINE = 16_000_000
 
 
-def stream_lines(study: Study, log: Path | None, *, yes: bool) -> None:
+def stream_lines(study: Study, log: Path | None, *, yes: bool, redo: bool) -> None:
     # A terminal's observer would ask its questions on stdin, which is the data here.
     observer = Observer()
 
     async def work() -> None:
-        async with aclosing(stream(study, _stdin(), log=log, yes=yes, observer=observer)) as answers:
+        async with aclosing(
+            stream(study, _stdin(), log=log, yes=yes, redo=redo, observer=observer)
+        ) as answers:
             async for answer in answers:
                 print(json.dumps(answer), flush=True)
 

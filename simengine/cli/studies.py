@@ -98,12 +98,13 @@ def stream(
     log: LogOption = None,
     overrides: Overrides = None,
     yes: Yes = False,
+    redo: Annotated[bool, Option("--redo", help="After an edit, pay to answer past steps again.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a study live: each line of JSON on stdin gives one on stdout, such as a signal's estimates."""
     from simengine.cli.streaming import stream_lines
 
-    stream_lines(_load(study, overrides), log, yes=yes)
+    stream_lines(_load(study, overrides), log, yes=yes, redo=redo)
 
 
 def _load(study: Path, overrides: list[str] | None) -> "Study":
@@ -140,7 +141,6 @@ def run_study(
 
 
 def print_preview(study: "Study", as_json: bool) -> None:
-    from simengine.results.summary import label
 
     terminal = Terminal()
     prompts = se.preview(study, observer=terminal)
@@ -148,7 +148,7 @@ def print_preview(study: "Study", as_json: bool) -> None:
         print_json({"prompts": prompts})
     printed: set[str] = set()
     for prompt in () if as_json else prompts:
-        condition = f"{label(prompt['factors'])}, " if prompt["factors"] else ""
+        condition = f"{prompt['condition']}, " if prompt["condition"] else ""
         after = " (after made-up replies)" if prompt["after_replies"] else ""
         say(f"=== {condition}world {prompt['world']}, turn {prompt['turn']}{after}")
         for message in prompt["messages"]:

@@ -53,7 +53,7 @@ class Feed:
             {"node": None if node is None else ids[node], "name": name, "value": value}
             for _, node, name, value in made.values
         ]
-        ties = [[ids[source], ids[target]] for source, target in made.ties]
+        ties = [[ids[source], ids[target]] for source, target in made.named_ties]
         dropped = [[ids[source], ids[target]] for source, target, _, _ in made.dropped_ties]
         return {"step": step, "values": values, "ties": ties, "dropped_ties": dropped}
 

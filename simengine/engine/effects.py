@@ -1,9 +1,13 @@
 """What a step can do to a world, and what a whole run did."""
 
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from simengine.engine.world import Tie
+from simengine.errors import LogError
+
+NO_STEPS = "A run that was stored in format 1 has only the last state of its network. Leave out the step."
 
 
 class AddTie(NamedTuple):
@@ -56,7 +60,7 @@ class DroppedTie(NamedTuple):
     source: int
     target: int
     made: int | None
-    """The step, or None if the run did not make it."""
+    """The step, or None for a tie that was there at the start."""
     dropped: int
 
 
@@ -65,14 +69,29 @@ class Outcome:
     """The effects of a run in plan order, which is the same however the replies arrived."""
 
     ties: list[Tie] = field(default_factory=list)
-    """Who named whom, less the ties that were dropped."""
+    """The network at the end: who named whom and the ties that were revealed, less those dropped."""
     values: list[NodeValue] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     turns: int = 0
     failures: list[Failure] = field(default_factory=list)
-    tie_steps: list[int] = field(default_factory=list, compare=False, init=False)
-    """The step at which each of `ties` was made."""
-    dropped_ties: list[DroppedTie] = field(default_factory=list, compare=False, init=False)
+    revealed: int = field(default=0, init=False)
+    """How many of `ties`, at their end, no agent named."""
+    tie_steps: list[int | None] | None = field(default_factory=list, init=False)
+    """The step at which each of `ties` began. A tie with no step, or past its end, was there at the start."""
+    dropped_ties: list[DroppedTie] = field(default_factory=list, init=False)
+
+    @property
+    def named_ties(self) -> list[Tie]:
+        """Those of `ties` that the run itself made. Score predictions on these."""
+        return self.ties[: len(self.ties) - self.revealed]
+
+    def ties_at(self, step: int) -> list[Tie]:
+        """The network as it stood after this step. Step -1 is the start."""
+        if self.tie_steps is None:
+            raise LogError(NO_STEPS)
+        lasting = zip_longest(self.ties, self.tie_steps)
+        passing = [(tie[:2], tie.made) for tie in self.dropped_ties if tie.dropped > step]
+        return [tie for tie, made in chain(lasting, passing) if tie and (made is None or made <= step)]
 
     def last(self, name: str) -> dict[int | None, Any]:
         """Each node's final value under this name."""

@@ -46,8 +46,8 @@ class History:
         self._ties: dict[int, list[AddTie | DropTie]] = {}
         self._counts: dict[str, int] = {}
         self._kept: list[tuple[int, NodeValue]] = []
-        self._tie_steps: dict[int, int] = {}
-        """The time step by plan index, for the ties that are no input."""
+        self._tie_steps: dict[int, tuple[int, bool]] = {}
+        """By plan index: the time step, and whether these ties are an input."""
         self._network: Network | None = None
 
     def record(self, step: Step, effects: Iterable[Effect]) -> None:
@@ -67,8 +67,7 @@ class History:
                 raise TypeError(f"{effect!r} is not an effect: use AddTie, DropTie, SetValue or Count")
         if ties:
             self._ties[step.index] = ties
-            if type(step) is not Reveal:
-                self._tie_steps[step.index] = step.step
+            self._tie_steps[step.index] = step.step, type(step) is Reveal
 
     def _set(self, step: Step, effect: SetValue) -> None:
         node, name, value = effect
@@ -103,28 +102,47 @@ class History:
             own.apply(self._ties[index])
         return own
 
-    def outcome(self, start: int = 0) -> Outcome:
-        """Of the steps from plan index `start` on, all of which were recorded after those before them."""
-        named: dict[Tie, int] = {}
-        dropped = []
-        for index in sorted(takewhile(lambda index: index >= start, reversed(self._ties))):
-            if (step := self._tie_steps.get(index)) is None:
-                continue
-            for effect in self._ties[index]:
-                source, target = effect
-                if type(effect) is AddTie:
-                    named.setdefault((source, target), step)
-                    continue
-                gone = [tie for tie in ((source, target), (target, source)) if tie in named] or [effect]
-                dropped += [DroppedTie(*tie, named.pop(tie, None), step) for tie in gone]
-        kept = list(takewhile(lambda entry: entry[0] >= start, reversed(self._kept)))
-        outcome = Outcome(list(named), [value for _, value in sorted(reversed(kept), key=_first)])
+    def outcome(self, start: int | None = None) -> Outcome:
+        """With a `start`, only the effects of steps from that plan index on, which were recorded last."""
+        first = start or 0
+        kept = list(takewhile(lambda entry: entry[0] >= first, reversed(self._kept)))
+        outcome = Outcome([], [value for _, value in sorted(reversed(kept), key=_first)])
         outcome.counts = dict(sorted(self._counts.items()))
-        outcome.tie_steps, outcome.dropped_ties = list(named.values()), dropped
+        indices = sorted(takewhile(lambda index: index >= first, reversed(self._ties)))
+        if indices:
+            self._follow_ties(outcome, indices, whole=start is None)
+        elif start is None:
+            outcome.ties, outcome.revealed = list(self.world.ties), len(self.world.ties)
         return outcome
+
+    def _follow_ties(self, outcome: Outcome, indices: list[int], whole: bool) -> None:
+        """Each tie has the step at which it began, and is either named or revealed."""
+        named: dict[Tie, int | None] = {}
+        revealed: dict[Tie, int | None] = {(one, other): None for one, other in self.world.ties if whole}
+        for index in indices:
+            step, is_input = self._tie_steps[index]
+            for effect in self._ties[index]:
+                tie, reverse = (effect.source, effect.target), (effect.target, effect.source)
+                if type(effect) is DropTie:
+                    gone = [
+                        (one, ties) for ties in (named, revealed) for one in (tie, reverse) if one in ties
+                    ]
+                    outcome.dropped_ties += [DroppedTie(*one, ties.pop(one), step) for one, ties in gone]
+                    if not gone and not whole:
+                        outcome.dropped_ties.append(DroppedTie(*tie, None, step))
+                    continue
+                same = tie if self.world.directed or tie in revealed or tie in named else reverse
+                if not is_input:
+                    named.setdefault(tie, revealed.pop(same, step))
+                elif same not in named and same not in revealed:
+                    revealed[tie] = step
+        outcome.ties, outcome.revealed = [*named, *revealed], len(revealed)
+        outcome.tie_steps = [*named.values(), *revealed.values()]
 
 
 class View:
+    """What one step sees: the initial world, and the effects of the steps that it comes after."""
+
     __slots__ = ("_floor", "_history", "_mask")
 
     def __init__(self, history: History, floor: int, mask: int) -> None:

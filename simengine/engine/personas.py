@@ -1,9 +1,11 @@
 """People in plain words, and the numbered list that agents choose from."""
 
+from array import array
 from collections.abc import Sequence
 from functools import cached_property
 from sys import intern
 
+from simengine.engine.draws import Draws
 from simengine.engine.world import Attribute, World
 from simengine.errors import InvalidReply, StudyError, suggest
 from simengine.settings import Settings
@@ -58,14 +60,18 @@ class Roster:
         """By node."""
         self.order = order
         """The nodes, as listed."""
-        self.numbers = {node: number for number, node in enumerate(order, start=1)}
 
     def __len__(self) -> int:
         return len(self.order)
 
     @cached_property
+    def numbers(self) -> dict[int, int]:
+        """By node."""
+        return {node: number for number, node in enumerate(self.order, start=1)}
+
+    @cached_property
     def text(self) -> str:
-        return "\n".join([f"{number}. {self.personas[node]}" for node, number in self.numbers.items()])
+        return "\n".join([f"{number}. {self.personas[node]}" for number, node in enumerate(self.order, 1)])
 
     def nodes(self, numbers: Sequence[int]) -> list[int]:
         """The nodes behind the numbers in a reply. An unknown number asks for a repair."""
@@ -74,6 +80,40 @@ class Roster:
             unknown = list(dict.fromkeys(str(number)[:12] for number in numbers if not 1 <= number <= size))
             raise InvalidReply(f"Not on the list: {', '.join(unknown[:5])}. Use numbers from 1 to {size}.")
         return [self.order[number - 1] for number in numbers]
+
+
+class BalancedOrders:
+    """A run's rosters. Each serves a few agents, and everyone stands once at a top and once at a foot.
+
+    Models favour the ends of a list. With one order, those who stand there become hubs. With an order for
+    each agent, no provider can reuse a prompt's start.
+    """
+
+    AGENTS_TO_AN_ORDER = 8
+
+    def __init__(self, draws: Draws, ids: Sequence[str]) -> None:
+        self._draws, self._ids = draws, ids
+        self._count = -(-len(ids) // self.AGENTS_TO_AN_ORDER)
+        self._everyone = draws.order("roster", ids)
+        self._groups: dict[str, dict[int, int]] = {}
+        self._orders: dict[int, Sequence[int]] = {}
+
+    def group(self, node: int, purpose: str = "turns") -> int:
+        """Agents share an order with those whose turns are next to theirs in the draw of this purpose."""
+        if purpose not in self._groups:
+            turns = enumerate(self._draws.order(purpose, self._ids))
+            self._groups[purpose] = {one: place * self._count // len(self._ids) for place, one in turns}
+        return self._groups[purpose][node]
+
+    def order(self, group: int) -> Sequence[int]:
+        if group not in self._orders:
+            count, everyone = self._count, self._everyone
+            top = everyone[group::count]
+            foot = everyone[(group + 1) % count :: count] if count > 1 else []
+            ends = {*top, *foot}
+            middle = self._draws.shuffled(f"roster/{group}", [one for one in everyone if one not in ends])
+            self._orders[group] = array("i", [*top, *middle, *foot])
+        return self._orders[group]
 
 
 def choose_attributes(world: World, wanted: int | Sequence[str]) -> list[str]:

@@ -22,6 +22,9 @@ class Job(Protocol):
 
     async def open(self) -> RunState: ...
 
+    def prefix(self, turn: Turn) -> int | None:
+        """Stands for the text that the turn's prompt opens with, if other turns may share it."""
+
     async def take(self, turn: Turn) -> bool:
         """Ask, and settle the turn. True if the model was called."""
 
@@ -31,22 +34,28 @@ class Job(Protocol):
     def close(self, error: BaseException | None) -> None: ...
 
 
+_Entry = tuple[int, int, Turn, "_Live"]
+
+
 class _Live:
-    __slots__ = ("busy", "cold", "error", "job", "listening", "state")
+    __slots__ = ("busy", "cached", "cold", "error", "job", "listening", "state", "warming")
 
     def __init__(self, job: Job, state: RunState, cold: bool) -> None:
         self.job, self.state, self.cold = job, state, cold
         self.busy = 0
         self.listening = False
+        self.cached: set[int | None] = {None}
+        self.warming: dict[int | None, list[_Entry]] = {}
+        """By prefix whose first call is under way: the turns that wait for it."""
         self.error: RunError | None = None
 
 
 class Scheduler:
     """Keeps up to `capacity()` turns in flight, those with the longest chain behind them first.
 
-    Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, a
-    run's first real call goes alone, and fills the provider's cache for the rest. With `run_by_run`, only
-    one is open, for a model that has room for one prefix.
+    Runs are opened only as they are needed, so memory follows what is in flight. With `warm`, the
+    first real call with each prefix goes alone, and fills the provider's cache for the rest. With
+    `run_by_run`, only one is open, for a model that has room for one prefix.
     """
 
     def __init__(
@@ -64,7 +73,7 @@ class Scheduler:
         self._on_stop = on_stop
         self._open = self._workers = self._starting = 0
         self._live: set[_Live] = set()
-        self._ready: list[tuple[int, int, Turn, _Live]] = []
+        self._ready: list[_Entry] = []
         self._arrival = count()
         self._tasks: set[asyncio.Task[None]] = set()
         self._listeners: set[asyncio.Task[None]] = set()
@@ -72,15 +81,13 @@ class Scheduler:
         self.error: BaseException | None = None
 
     async def run(self) -> None:
-        """Take every turn. After an error, calls in flight still land before it is raised."""
+        """Take every turn. After an error or a cancellation, calls in flight land. A second drops them."""
         try:
             self._hire()
             if self._tasks:
                 await self._idle.wait()
         except asyncio.CancelledError as cancelled:
             self.stop(cancelled)
-            for task in self._tasks:
-                task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             raise
         finally:
@@ -132,15 +139,9 @@ class Scheduler:
                     continue
                 if not ready:
                     return
-                _, _, turn, live = heappop(ready)
+                entry = heappop(ready)
                 self._hire()
-                try:
-                    if live.error is None and await live.job.take(turn):
-                        live.cold = False
-                except RunError as error:
-                    live.error = error
-                live.busy -= 1
-                self._release(live)
+                await self._take(entry)
                 taken += 1
                 if not taken % _TURNS_BETWEEN_BREATHS:
                     await asyncio.sleep(0)  # Logged replies never wait, and Ctrl-C must still be heard.
@@ -148,6 +149,28 @@ class Scheduler:
             self.stop(error)
         finally:
             self._workers -= 1
+
+    async def _take(self, entry: _Entry) -> None:
+        _, _, turn, live = entry
+        prefix, called = None, False
+        try:
+            if live.error is None:
+                prefix = live.job.prefix(turn) if self._warm else None
+                if prefix in live.warming:
+                    return live.warming[prefix].append(entry)
+                if prefix not in live.cached:
+                    live.warming[prefix] = []
+                called = await live.job.take(turn)
+        except RunError as error:
+            live.error = error
+        # They keep their places, and so go while the prefix is fresh.
+        for waiting in (waited := live.warming.pop(prefix, ())):
+            heappush(self._ready, waiting)
+        if called or waited:
+            live.cold = False
+            live.cached.add(prefix)
+        live.busy -= 1
+        self._release(live)
 
     async def _open_next(self) -> None:
         job = self._pending.popleft()

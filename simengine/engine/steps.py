@@ -32,7 +32,7 @@ class Step:
 
 
 class Reveal(Step):
-    """An input, such as one hour's readings. Later steps see its effects; the outcome leaves them out."""
+    """An input, such as one hour's readings. Later steps see it, and the outcome leaves its values out."""
 
     __slots__ = ()
 

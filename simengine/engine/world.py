@@ -14,6 +14,8 @@ Attribute = str | int | float | None
 
 @dataclass(frozen=True, eq=False)
 class World:
+    """One network, as far as agents may know it."""
+
     name: str
     nodes: Sequence[str]
     attributes: dict[str, list[Attribute]] = field(default_factory=dict)
@@ -30,6 +32,8 @@ class World:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
+    """What a run is scored against. Only `Scenario.reveal` moves any of it into a world."""
+
     ties: Sequence[Tie] | None = None
     """None where the real network is not known."""
     attributes: dict[str, list[Attribute]] = field(default_factory=dict)

@@ -12,10 +12,13 @@ from simengine.exports.contents import Contents
 from simengine.exports.folder import PRIVATE, readme, replacing
 from simengine.exports.formats import TABLE_FORMATS, write_json, write_tables
 from simengine.exports.privacy import Screen
+from simengine.exports.public import MIN_SIZE, PublicContents
 from simengine.exports.subset import choose_runs, write_subset
+from simengine.exports.tables import run_tables
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.observer import PLAIN, Observer
+from simengine.results.cautions import about_log
 from simengine.results.scoring import UNTRUSTED, score_runs
 from simengine.study.setup import Trust
 
@@ -44,29 +47,39 @@ def export(
     runs: str | Sequence[str] | None = None,
     where: str | None = None,
     public: bool = False,
+    min_size: int = MIN_SIZE,
+    world_names: bool = False,
+    edition: int | None = None,
     trust: Trust = False,
     observer: Observer = PLAIN,
 ) -> Exported:
-    """Write a log into the folder `out`. `runs` (ids, or their starts) and `where` (SQL) choose runs."""
+    """Write a log into the folder `out`. `runs` (ids, or their starts) and `where` (SQL) choose runs.
+
+    A `public` export lists no score of fewer than `min_size` people, and numbers your data's worlds unless
+    `world_names` is true.
+    """
     log, some = Path(log), runs is not None or where is not None
     wanted = _formats(formats, public, some)
     folder = Path(out) if out else log.with_name(f"{log.stem}-{'public' if public else 'export'}")
     notes: list[str] = []
     with ExitStack() as stack:
-        reader = whole = Reader(stack.enter_context(Database(log)))
+        reader = whole = Reader(stack.enter_context(Database(log, edition=edition)))
         chosen = choose_runs(whole, None if runs is None else _listed(runs), where)
         draft = stack.enter_context(replacing(folder, log, private=not public))
         scored = score_runs(whole, whole.runs(), observer, trust=trust, partial=True)
+        notes += [one.message for one in about_log(whole.database)]
         if scored.untrusted:
             notes.append(UNTRUSTED)
-        if some or "log" in wanted:
+        if some or "log" in wanted or whole.database.latest_edition() > 1:
             # Tables come from the smaller log too, where a shared call's cost falls on a chosen run.
             place = draft.path if "log" in wanted else Path(stack.enter_context(TemporaryDirectory()))
             notes += write_subset(whole, chosen, scored, place / SMALLER_LOG)
             reader = Reader(stack.enter_context(Database(place / SMALLER_LOG)))
-        contents = Contents(reader, scored.scores, Screen(whole) if public else None, trust)
+        contents = Contents(reader, scored.scores, trust)
+        if public:
+            contents = PublicContents(reader, scored.scores, trust, Screen(whole), min_size, world_names)
         if table_formats := [name for name in wanted if name in TABLE_FORMATS]:
-            tables = contents.tables() | ({} if public else people.tables(reader))
+            tables = run_tables(contents) | ({} if public else people.tables(reader))
             write_tables(draft.path, tables, table_formats, observer)
         if "graphml" in wanted:
             graphml.write_networks(draft.path / "networks", reader, observer)

@@ -17,12 +17,12 @@ from simengine.observer import Observer
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _TYPES = {"bool": "boolean", "int64": "long", "double": "double"}
-_WITH_TIES = "SELECT run_id FROM store.outcomes WHERE len(sources)"
+_WITH_TIES = "SELECT run_id FROM store.outcomes WHERE len(sources) > revealed OR len(dropped_ties)"
 _START = '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
 
 
 def write_networks(folder: Path, reader: Reader, observer: Observer) -> None:
-    """Each world's real and known ties, and those of each run of a condition that makes any."""
+    """Each world's real and known ties, and those of each run of a condition that changes any."""
     runs, run_results = reader.runs(), reader.run_results()
     with_ties = {one for (one,) in reader.database.rows(_WITH_TIES)}
     making = {run.condition.digest for run in runs if run.run_id in with_ties}

@@ -74,12 +74,19 @@ def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path
         by_run = "runs", "outcomes", "inputs", "scores"
         rows = {table: _pick(source, table, "run_id", ids) for table in by_run}
         rows["declarations"] = _pick(source, "declarations", "condition_digest", documents)
-        rows["editions"] = _pick(source, "editions", "edition::VARCHAR", rows["runs"]["edition"].to_pylist())
         rows["worlds"] = _pick(source, "worlds", "world_key", worlds)
         rows["documents"] = _pick(source, "documents", "digest", documents)
         # A reader's notes can name people in the worlds that are left out.
-        columns = f"* REPLACE ('{to_json(notes)}' AS notes)" if fewer else "*"
-        target.write(rows | {"studies": source.table(f"SELECT {columns} FROM store.studies")})
+        studies = [
+            (
+                one["started_at"],
+                to_json(one["study"] | {"edition": 1}),
+                to_json(one["versions"]),
+                to_json(notes or one["notes"]),
+            )
+            for one in reader.studies()
+        ]
+        target.write({**rows, "studies": studies, "editions": [(1, run_id) for run_id in ids]})
         _copy_calls(source, target, ids)
         chosen = set(ids)
         store_scores(target, [row for row in scored.fresh if row.run_id in chosen])

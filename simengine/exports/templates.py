@@ -1,6 +1,7 @@
 """Persona wordings, plug-in code, and each condition's prompts as they read with stand-ins for the people."""
 
 from collections import Counter
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -76,29 +77,46 @@ def _template(contents: Contents, run: Run) -> str:
     withheld = any(shown.get(key, one) != one for key, one in shaping.items())
     if withheld or setup.scenario.version != condition.scenario["version"]:
         raise ValueError("these prompts cannot be shown")
-    params = parse_settings(setup.scenario.Params, shaping, "params")
-    world, truth = _stand_in(*contents.worlds[run.world_key], screen)
-    dataset = Dataset([world], {world.name: truth}, synthetic=True)
-    fitted = setup.scenario.prepare(params, dataset, condition.seed)
+    # A default may adapt to the data where the same value, if given, would not.
+    given = shaping.keys() & setup.params.model_dump(exclude_defaults=True).keys()
+    params = parse_settings(setup.scenario.Params, {key: shaping[key] for key in given}, "params")
     wording = _screened(setup.wording, screen)[0] if screen else setup.wording
-    setup, run = Setup(setup.scenario, params, wording, orjson.loads(to_json(fitted))), run._replace(world="")
-    lines = []
-    for turn, request, _ in DryRun(run, setup.scenario_for(run, world, truth)).examples():
-        lines.append(f"===== turn {turn.name} =====")
-        lines += [f"--- {one['role']} ---\n{one['content']}" for one in request.messages]
-        lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")
-    text = "\n".join(lines)
-    if not text or any(value == f"<{key}>" and value not in text for key, value in world.info.items()):
-        raise ValueError("nothing is asked, or a withheld fact may have chosen another prompt")
+    setup, run = Setup(setup.scenario, params, wording, None), run._replace(world="")
+    world, truth = _stand_in(*contents.worlds[run.world_key])
+    text = _dry_prompts(setup, run, world, truth)
+    if screen and not condition.open_names:
+        facts = {key: one for key, one in world.info.items() if isinstance(one, str)}
+        masked = {
+            key: f"<{key}>"
+            for key, one in facts.items()
+            if one in contents.hidden_worlds or screen.quotes_data(one, prose=True)
+        }
+        for key, mask in masked.items():
+            text = text.replace(facts[key], mask)
+        if text != _dry_prompts(setup, run, replace(world, info=world.info | masked), truth):
+            raise ValueError("a withheld fact does more than stand in the prompt")
     if screen and not built_in and not screen.allows_text(text):
         raise ValueError("a plug-in's code can hold data")
     return (
         f"Params: {to_json(shown)}\nThe world is made up, with {_STAND_INS} nodes: "
-        f"<name> and all numbers stand in for the data.\n\n{text}"
+        f"<name> and all numbers, limits among them, stand in for the data.\n\n{text}"
     )
 
 
-def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World, Truth]:
+def _dry_prompts(setup: Setup, run: Run, world: World, truth: Truth) -> str:
+    dataset = Dataset([world], {world.name: truth}, synthetic=True)
+    fitted = orjson.loads(to_json(setup.scenario.prepare(setup.params, dataset, run.condition.seed)))
+    scenario, lines = setup._replace(fitted=fitted).scenario_for(run, world, truth), []
+    for turn, request, _ in DryRun(run, scenario).examples():
+        lines.append(f"===== turn {turn.name} =====")
+        lines += [f"--- {one['role']} ---\n{one['content']}" for one in request.messages]
+        lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")
+    if not lines:
+        raise ValueError("nothing is asked")
+    return "\n".join(lines)
+
+
+def _stand_in(world: World, truth: Truth) -> tuple[World, Truth]:
     nodes = range(_STAND_INS)
     ring = [(node, (node + gap) % _STAND_INS) for node in nodes for gap in (1, 2)]
     ring = sorted((min(tie), max(tie)) for tie in ring)
@@ -109,11 +127,10 @@ def _stand_in(world: World, truth: Truth, screen: Screen | None) -> tuple[World,
 
     info: dict[str, Any] = {}
     for key, value in world.info.items():
-        if isinstance(value, str):
-            info[key] = f"<{key}>" if screen and screen.quotes_data(value, prose=True) else value
-        elif isinstance(value, bool) or (
-            isinstance(value, list) and all(isinstance(one, str) and one in world.attributes for one in value)
-        ):
+        names = isinstance(value, list) and all(
+            isinstance(one, str) and one in world.attributes for one in value
+        )
+        if names or isinstance(value, str | bool):
             info[key] = value
     series: list[list[float | None]] = [[float(step + node) for node in nodes] for step in range(_STEPS)]
     ids = [str(node + 1) for node in nodes]

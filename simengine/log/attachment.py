@@ -32,6 +32,8 @@ class Attachment:
         self.users = 0
         self.is_copy = copy is not None
         self._heartbeat, self._copy = heartbeat, copy
+        ((needs_wal,),) = connection.execute("SELECT needs_wal FROM store.format").fetchall()
+        self.lacks_tail = bool(needs_wal) and heartbeat is None
 
     def heartbeat(self) -> Heartbeat | None:
         """From whoever is writing the log."""
@@ -63,16 +65,24 @@ class WriterAttachment(Attachment):
     def heartbeat(self) -> Heartbeat:
         return self._heartbeats.heartbeat()
 
-    def checkpoint(self, above: int | None = None) -> None:
-        """Move the write-ahead file into the log, once it has grown."""
+    def checkpoint(self, above: int | None = None, last: bool = False) -> None:
+        """Move the write-ahead file into the log, once it has grown.
+
+        Unless this is the `last`, the log is left saying that it needs the new write-ahead file, which
+        says the opposite. So a copy of the log alone knows what it lacks.
+        """
         try:
             due = self._wal.stat().st_size > (CHECKPOINT_BYTES if above is None else above)
         except OSError:
             return
         if due:
             # A reader in this process can stand in the way. The next commit tries again.
-            with self._heartbeats.rewriting(), suppress(duckdb.TransactionException):
-                self.connection.execute("CHECKPOINT log")
+            with self._heartbeats.rewriting():
+                self.connection.execute(f"UPDATE store.format SET needs_wal = {not last}")
+                with suppress(duckdb.TransactionException):
+                    self.connection.execute("CHECKPOINT log")
+                if not last:
+                    self.connection.execute("UPDATE store.format SET needs_wal = false")
             if self.users == 1:
                 self._empty_cache()
 
@@ -86,7 +96,7 @@ class WriterAttachment(Attachment):
         try:
             # On a full disk the write-ahead file stays, and nothing is lost.
             with suppress(duckdb.Error):
-                self.checkpoint(above=0)
+                self.checkpoint(above=0, last=True)
         finally:
             # While the lock is still ours, so that the next writer's heartbeat is left alone.
             self._heartbeats.close()

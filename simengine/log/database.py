@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 import duckdb
 from duckdb import FatalException, IOException, SerializationException, TransactionException
 
+from simengine.digests import to_json
 from simengine.errors import LogError
 from simengine.log import attachment
 from simengine.log.attachment import Attachment, WriterAttachment, attach_to_read, being_written
-from simengine.log.files import create_if_missing, identify, trouble
+from simengine.log.files import create_if_missing, identify, missing_tail, trouble
 from simengine.log.snapshot import Heartbeat
 
 if TYPE_CHECKING:
@@ -33,10 +34,19 @@ class Database:
     """An open log. Use one from one thread at a time.
 
     A reader sees the log as it stood when it was opened. `create` marks a study: it makes the log if
-    need be, waits longer for readers to let go, and has other writers refused at once.
+    need be, waits longer for readers to let go, and has other writers refused at once. The views show the
+    latest edition or the one given, and of that only `runs` if they are given.
     """
 
-    def __init__(self, path: Path | str, *, write: bool = False, create: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path | str,
+        *,
+        write: bool = False,
+        create: bool = False,
+        edition: int | None = None,
+        runs: Sequence[str] | None = None,
+    ) -> None:
         self.path = Path(path)
         self.status: Callable[[], dict[str, Any]] = dict
         """Set by a running study: what it is doing now. It is called from another thread."""
@@ -54,6 +64,16 @@ class Database:
         self._cursor.execute("USE log; SET enable_progress_bar = false")
         if not write and isinstance(self._shared, WriterAttachment):
             self._cursor.execute("BEGIN TRANSACTION READ ONLY; FROM store.format")
+        self._edition = edition
+        if edition is not None:
+            if not 0 < edition <= (latest := self.latest_edition()):
+                self.close()
+                raise LogError(
+                    f"{path} has no edition {edition}. Its latest is {latest}, and the first is 1."
+                )
+            self.rows(f"SET VARIABLE edition = {edition:d}")
+        if runs is not None:
+            self.rows("SET VARIABLE runs = from_json(?, '[\"VARCHAR\"]')", to_json(runs))
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +93,26 @@ class Database:
                     del _attached[self._file]
                 _attaching.notify_all()
                 self._shared.close()
+
+    def latest_edition(self) -> int:
+        return self.rows("SELECT coalesce(max(edition), 0) FROM store.editions")[0][0]
+
+    def edition(self) -> int:
+        """The one that the views show."""
+        return self._edition or self.latest_edition()
+
+    def lacks_tail(self) -> bool:
+        """Whether a study was killed while it wrote this file, and the write-ahead file is not beside it."""
+        return self._shared.lacks_tail
+
+    def go_on_without_tail(self) -> None:
+        self._shared.lacks_tail = False
+
+    def checkpoint(self) -> None:
+        """Move all that is committed into the file itself, which then knows that more may follow."""
+        assert isinstance(self._shared, WriterAttachment)
+        with self._explained():
+            self._shared.checkpoint(above=0)
 
     def running(self) -> Heartbeat | None:
         """From the study that is writing this log, if there is one."""
@@ -109,6 +149,8 @@ class Database:
         self, rows: "Mapping[str, Rows | pa.Table]", forget: Mapping[str, Sequence[Any]] | None = None
     ) -> None:
         """By table, in one transaction: delete the rows whose first column is in `forget`, and add `rows`."""
+        if self.lacks_tail():
+            raise LogError(missing_tail(self.path))
         batches = {table: self._batch(table, new) for table, new in rows.items() if len(new)}
         stale = {table: keys for table, keys in (forget or {}).items() if keys}
         with self._explained():

@@ -100,7 +100,7 @@ def create_if_missing(path: Path) -> None:
             with _attach(draft, _CREATING, {}) as connection:
                 connection.begin()
                 create_tables(connection)
-                connection.execute(f"INSERT INTO store.format VALUES ('simengine', {FORMAT}); COMMIT")
+                connection.execute(f"INSERT INTO store.format VALUES ('simengine', {FORMAT}, false); COMMIT")
                 connection.execute("CHECKPOINT log")
             try:
                 # Unlike a rename, a link cannot replace the log that another run has just made.
@@ -120,6 +120,13 @@ def trouble(path: Path, error: duckdb.Error) -> LogError:
     return LogError(
         f"Cannot read or write {path}: {first_line(error)}. Check the disk and its free space, "
         "then run again. Whatever was committed is kept."
+    )
+
+
+def missing_tail(path: Path) -> str:
+    return (
+        f"{path} was copied or moved without {wal_path(path).name}, so the calls of its last few seconds may "
+        "be missing. Put that file beside it."
     )
 
 

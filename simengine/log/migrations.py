@@ -1,15 +1,19 @@
 """The log's format, and the way to it from each earlier one."""
 
 from pathlib import Path
+from typing import Any
 
 import orjson
 from duckdb import DuckDBPyConnection as Connection
 
 from simengine.digests import digest, to_json
+from simengine.log.records import Condition, Run, versions_of
 
 FORMAT = 2
 COPIED = "copied"
 """The basis of scores that came from a larger log, and that the smaller one could not work out again."""
+_OPEN_IN_FORMAT_1 = ("karnataka", "facebook100", "synthetic", "field")
+_CONDITIONS = "FROM store.documents WHERE digest IN (SELECT condition_digest FROM store.runs)"
 
 
 def create_tables(connection: Connection) -> None:
@@ -32,7 +36,9 @@ def migrate(connection: Connection) -> None:
 def _from_format_1(connection: Connection) -> None:
     connection.execute(
         """
-        ALTER TABLE store.runs ADD COLUMN edition INTEGER;
+        ALTER TABLE store.format ADD COLUMN needs_wal BOOLEAN;
+        ALTER TABLE store.reserves ADD COLUMN without_wal DOUBLE;
+        ALTER TABLE store.outcomes ADD COLUMN revealed INTEGER;
         ALTER TABLE store.outcomes ADD COLUMN tie_steps INTEGER[];
         ALTER TABLE store.outcomes
             ADD COLUMN dropped_ties STRUCT(source INTEGER, target INTEGER, made INTEGER, dropped INTEGER)[];
@@ -40,26 +46,49 @@ def _from_format_1(connection: Connection) -> None:
         """
     )
     create_tables(connection)
+    connection.execute(
+        "UPDATE store.outcomes SET revealed = 0; UPDATE store.reserves SET without_wal = ceiling"
+    )
+    _split_into_editions(connection)
     # An export of some runs says so in the notes of all its studies.
     connection.execute(
         f"UPDATE store.scores SET basis = '{COPIED}' WHERE "
         "(SELECT bool_and(contains(notes, 'Scores are those of the whole log')) FROM store.studies)"
     )
     # The headline moves from the condition to the declaration, which gives the condition a new digest.
-    query = "FROM store.documents WHERE digest IN (SELECT condition_digest FROM store.runs)"
     moved = []
-    for old, body in connection.execute(query).fetchall():
+    for old, body in connection.execute(_CONDITIONS).fetchall():
         condition = orjson.loads(body)
         declared = {"headline": condition["scenario"].pop("headline")}
-        moved.append(
-            {"old": old, "new": digest(condition), "body": to_json(condition), "declared": to_json(declared)}
-        )
-    columns = to_json([dict.fromkeys(("old", "new", "body", "declared"), "VARCHAR")])
+        names = {"open_names": condition["data"]["settings"].get("source") in _OPEN_IN_FORMAT_1}
+        texts = {"body": to_json(condition), "declared": to_json(declared), "names": to_json(names)}
+        moved.append({"old": old, "new": digest(condition)} | texts)
+    columns = to_json([dict.fromkeys(("old", "new", "body", "declared", "names"), "VARCHAR")])
     source = f"(SELECT unnest(from_json(?, '{columns}'), recursive := true)) AS moved"
     for statement in (
         f"INSERT INTO store.documents SELECT DISTINCT ON (moved.new) moved.new, body FROM {source}",
-        f"INSERT INTO store.declarations SELECT DISTINCT ON (moved.new) moved.new, declared FROM {source}",
-        f"UPDATE store.runs SET condition_digest = moved.new, edition = 0 FROM {source} "
+        "INSERT INTO store.declarations SELECT DISTINCT ON (moved.new) moved.new, declared, names FROM "
+        f"{source}",
+        f"UPDATE store.runs SET condition_digest = moved.new FROM {source} "
         "WHERE condition_digest = moved.old",
     ):
         connection.execute(statement, [to_json(moved)])
+
+
+def _split_into_editions(connection: Connection) -> None:
+    """Format 1 left runs from before an edit beside those from after it. Rows stand in the order written."""
+    documents = connection.execute(_CONDITIONS).fetchall()
+    conditions = {name: Condition(**orjson.loads(body)) for name, body in documents}
+    query = "SELECT run_id, condition_digest, world, world_key, replicate FROM store.runs ORDER BY rowid DESC"
+    editions: list[tuple[dict[tuple[Any, ...], str], list[str]]] = []
+    for run_id, name, *rest in connection.execute(query).fetchall():
+        own = versions_of(Run(run_id, conditions[name], *rest))
+        # One study can have two functions of one name.
+        own.pop(("model", conditions[name].model["name"]), None)
+        fitting = (one for one in editions if all(one[0].get(part, own[part]) == own[part] for part in own))
+        if (edition := next(fitting, None)) is None:
+            editions.append(edition := ({}, []))
+        edition[0].update(own)
+        edition[1].append(run_id)
+    for number, (_, run_ids) in enumerate(reversed(editions), 1):
+        connection.execute("INSERT INTO store.editions SELECT ?, unnest(?)", [number, run_ids])

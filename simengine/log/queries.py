@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def sql(log: str | Path, query: str) -> "pd.DataFrame":
+def sql(log: str | Path, query: str, *, edition: int | None = None) -> "pd.DataFrame":
     """The result of one SELECT on a log's views. The log is never changed."""
     import pandas as pd
 
-    table = query_log(log, query)
+    table = query_log(log, query, edition)
     frame = table.to_pandas()
     for name, column in zip(table.column_names, table.columns, strict=True):
         # As floats, which pandas would make of them, large ids lose their last digits.
@@ -29,8 +29,8 @@ def sql(log: str | Path, query: str) -> "pd.DataFrame":
     return frame
 
 
-def query_log(log: str | Path, query: str) -> pa.Table:
-    with Database(log) as database:
+def query_log(log: str | Path, query: str, edition: int | None = None) -> pa.Table:
+    with Database(log, edition=edition) as database:
         views = database.rows("SELECT view_name FROM duckdb_views WHERE schema_name = 'main' ORDER BY 1")
         try:
             table = select(database, query)
@@ -82,8 +82,8 @@ def show(
                 f'simengine sql {log} "SELECT call_id, run_id, turn, status FROM calls"'
             )
         (found,) = database.records(
-            "SELECT r.model, r.world, r.replicate, r.params, c.* FROM calls c JOIN runs r USING (run_id) "
-            "WHERE call_id = ? AND run_id = ?",
+            "SELECT r.model, r.world, r.replicate, r.params, c.* FROM calls c "
+            "JOIN store.runs r USING (run_id) WHERE call_id = ? AND run_id = ?",
             *first[0],
         )
     return found | {"messages": orjson.loads(found["messages"])}

@@ -1,6 +1,6 @@
 """What a log holds, as the objects that went in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -26,13 +26,28 @@ class Reader:
             self._documents[digest] = orjson.loads(body)
         return self._documents[digest]
 
-    def runs(self) -> list[Run]:
+    def runs(self, every_edition: bool = False) -> list[Run]:
         """In the order in which they entered the log."""
         rows = self.database.rows(
-            "SELECT run_id, condition_digest, world, world_key, replicate FROM store.runs ORDER BY position"
+            "SELECT run_id, condition_digest, world, world_key, replicate "
+            f"FROM store.{'runs' if every_edition else 'shown'} ORDER BY position"
         )
-        conditions = {digest: Condition(**self.document(digest)) for digest in {row[1] for row in rows}}
+        names = dict(self.database.rows("SELECT condition_digest, names FROM store.declarations"))
+        conditions = {
+            digest: Condition(**self.document(digest), **orjson.loads(names[digest]))
+            for digest in {row[1] for row in rows}
+        }
         return [Run(run_id, conditions[digest], *rest) for run_id, digest, *rest in rows]
+
+    def conditions(self) -> list[Condition]:
+        """Of every edition."""
+        names = self.database.rows("SELECT DISTINCT condition_digest FROM store.runs")
+        return [Condition(**self.document(name)) for (name,) in names]
+
+    def complete(self, runs: Iterable[Run]) -> list[Run]:
+        query = "SELECT run_id FROM store.outcomes WHERE status = 'complete'"
+        ended = {run_id for (run_id,) in self.database.rows(query)}
+        return [run for run in runs if run.run_id in ended]
 
     def run_results(self) -> dict[str, RunResult]:
         """By run id, for the runs that have ended."""
@@ -65,15 +80,16 @@ class Reader:
         for start in range(0, len(runs), _RUNS_AT_ONCE):
             some = runs[start : start + _RUNS_AT_ONCE]
             rows = {row[0]: row[1:] for row in self.database.rows(query, [run.run_id for run in some])}
-            yield from ((run, read_outcome(*rows[run.run_id])) for run in some if run.run_id in rows)
+            yield from ((run, read_outcome(rows[run.run_id])) for run in some if run.run_id in rows)
 
     def inputs(self, run_id: str) -> list[Any]:
         rows = self.database.rows("SELECT data FROM store.inputs WHERE run_id = ? ORDER BY position", run_id)
         return [orjson.loads(data) for (data,) in rows]
 
     def studies(self) -> list[dict[str, Any]]:
-        """Each time a study was run: `started_at`, `study`, `versions` and `notes`."""
-        records = self.database.records("FROM store.studies ORDER BY started_at")
+        """Each time a study was run in this edition: `started_at`, `study`, `versions` and `notes`."""
+        query = "FROM store.studies WHERE coalesce((study->>'edition')::INTEGER, $1) = $1 ORDER BY started_at"
+        records = self.database.records(query, self.database.edition())
         return [
             one | {key: orjson.loads(one[key]) for key in ("study", "versions", "notes")} for one in records
         ]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from simengine.digests import digest, to_json
-from simengine.engine.effects import Failure, NodeValue, Outcome
+from simengine.engine.effects import DroppedTie, Failure, NodeValue, Outcome
 from simengine.engine.world import Truth, World
 
 
@@ -33,6 +33,12 @@ class Condition:
     repairs: int
     max_failed_share: float
     uses_truth: str | None
+    defaults: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The data settings that `factors` leaves out."""
+    level_names: dict[str, str] = field(default_factory=dict, compare=False)
+    """The user's names for its swept values, by key."""
+    open_names: bool = field(default=False, compare=False)
+    """As its reader declares. These last three change no run, so they are not in the digest."""
 
     @cached_property
     def id(self) -> str:
@@ -40,11 +46,16 @@ class Condition:
         return digest(self.factors)
 
     @cached_property
+    def data_id(self) -> str:
+        """The same for conditions that read the same data in the same way."""
+        return digest({key: value for key, value in self.factors.items() if key.startswith("data.")})
+
+    @cached_property
     def digest(self) -> str:
         return digest(self.document())
 
     def document(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.compare}
 
 
 class Run(NamedTuple):
@@ -55,6 +66,11 @@ class Run(NamedTuple):
     world: str
     world_key: str
     replicate: int
+
+    @property
+    def content(self) -> tuple[str, str, int]:
+        """All that it is a run of. An edit to any of it makes another run."""
+        return self.condition.digest, self.world_key, self.replicate
 
 
 @dataclass
@@ -82,54 +98,66 @@ def read_world(world: str, truth: str) -> tuple[World, Truth]:
     return World(**known), Truth(**real)
 
 
-def run_row(run: Run, position: int, edition: int) -> tuple[Any, ...]:
+def versions_of(run: Run) -> dict[tuple[Any, ...], str]:
+    """What a run rests on that can be edited under its name. An edition has one version of each."""
+    condition, model = run.condition, run.condition.model
+    versions: dict[tuple[Any, ...], str] = {
+        ("world", condition.data_id, run.world): run.world_key,
+        ("condition", condition.id): condition.digest,
+        ("wording", condition.factors.get("personas")): condition.wording,
+        ("code", condition.scenario["name"]): condition.scenario["source"] or "",
+    }
+    if model["kind"] == "scripted" and model["identity"].startswith(f"{model['name']}@"):
+        versions["model", model["name"]] = model["identity"]
+    return versions
+
+
+def run_row(run: Run, position: int) -> tuple[Any, ...]:
     condition = run.condition
     return (
         *(run.run_id, position, condition.id, condition.digest, run.world, run.world_key, run.replicate),
         *(condition.scenario["name"], condition.model["name"], to_json(condition.params), condition.seed),
-        *(condition.data["synthetic"], condition.uses_truth, edition),
+        *(condition.data["synthetic"], condition.uses_truth),
     )
 
 
 def outcome_digest(outcome: Outcome) -> str:
-    compared = {one.name: getattr(outcome, one.name) for one in fields(outcome) if one.compare}
-    return sha256(to_json(compared).encode()).hexdigest()[:16]
+    """Of what the run itself did."""
+    parts = {name: getattr(outcome, name) for name in ("values", "counts", "turns", "failures")}
+    return sha256(to_json({"ties": outcome.named_ties} | parts).encode()).hexdigest()[:16]
 
 
 def outcome_row(
     run_id: str, run_result: RunResult, outcome: Outcome, call_ids: Sequence[int]
 ) -> tuple[Any, ...]:
-    sources, targets = zip(*outcome.ties, strict=True) if outcome.ties else ((), ())
+    sources, targets = ([tie[end] for tie in outcome.ties] for end in (0, 1))
     values = [(step, node, name, to_json(value)) for step, node, name, value in outcome.values]
     return (
+        *(run_id, run_result.status, run_result.reason, run_result.digest, outcome.turns),
         *(
-            run_id,
-            run_result.status,
-            run_result.reason,
-            run_result.digest,
-            outcome.turns,
             len(outcome.failures),
+            to_json(outcome.counts),
+            to_json(outcome.failures),
+            sources,
+            targets,
+            values,
         ),
-        *(to_json(outcome.counts), to_json(outcome.failures), sources, targets, values, sorted(call_ids)),
-        *(outcome.tie_steps, list(map(tuple, outcome.dropped_ties))),
+        *(sorted(call_ids), outcome.revealed, outcome.tie_steps, list(map(tuple, outcome.dropped_ties))),
     )
 
 
-OUTCOME_COLUMNS = "sources, targets, node_values, counts, turns, failures"
+OUTCOME_COLUMNS = "sources, targets, node_values, counts, turns, failures, revealed, tie_steps, dropped_ties"
 
 
-def read_outcome(
-    sources: list[int],
-    targets: list[int],
-    values: list[dict[str, Any]],
-    counts: str,
-    turns: int,
-    failures: str,
-) -> Outcome:
-    return Outcome(
+def read_outcome(row: Sequence[Any]) -> Outcome:
+    sources, targets, values, counts, turns, failures, revealed, tie_steps, dropped = row
+    outcome = Outcome(
         list(zip(sources, targets, strict=True)),
         [NodeValue(one["step"], one["node"], one["name"], orjson.loads(one["value"])) for one in values],
         orjson.loads(counts),
         turns,
         [Failure(*failure) for failure in orjson.loads(failures)],
     )
+    outcome.revealed, outcome.tie_steps = revealed, tie_steps
+    outcome.dropped_ties = [DroppedTie(**one) for one in dropped or ()]
+    return outcome

@@ -2,7 +2,8 @@
 -- A migration adds its columns and then runs this file, so new columns go last.
 CREATE SCHEMA IF NOT EXISTS store;
 
-CREATE TABLE IF NOT EXISTS store.format (product VARCHAR NOT NULL, version INTEGER NOT NULL);
+-- While a study runs, `needs_wal` is true in the file and false in the write-ahead file beside it.
+CREATE TABLE IF NOT EXISTS store.format (product VARCHAR NOT NULL, version INTEGER NOT NULL, needs_wal BOOLEAN);
 
 -- One row each time a study is run.
 CREATE TABLE IF NOT EXISTS store.studies (started_at TIMESTAMP, study JSON, versions JSON, notes JSON);
@@ -10,11 +11,14 @@ CREATE TABLE IF NOT EXISTS store.studies (started_at TIMESTAMP, study JSON, vers
 -- JSON by its digest: conditions, wordings, plug-in sources, fitted values.
 CREATE TABLE IF NOT EXISTS store.documents (digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd);
 
--- What a condition's scenario declares: metrics, predictors, sections and cautions.
-CREATE TABLE IF NOT EXISTS store.declarations (condition_digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd);
+-- What a condition's scenario declares: metrics, predictors, sections and cautions. `names` has its
+-- default settings, the user's names for its swept values, and whether its worlds' names are open.
+CREATE TABLE IF NOT EXISTS store.declarations (
+    condition_digest VARCHAR NOT NULL, body VARCHAR USING COMPRESSION zstd, names JSON
+);
 
--- One state of one study's data, numbered from 1 across the log. Runs from format 1 are in edition 0.
-CREATE TABLE IF NOT EXISTS store.editions (edition INTEGER NOT NULL, study VARCHAR, worlds JSON);
+-- Runs that may stand together: of one state of the data, wording and code. A run can be in several.
+CREATE TABLE IF NOT EXISTS store.editions (edition INTEGER NOT NULL, run_id VARCHAR NOT NULL);
 
 CREATE TABLE IF NOT EXISTS store.worlds (
     world_key VARCHAR NOT NULL,
@@ -36,11 +40,11 @@ CREATE TABLE IF NOT EXISTS store.runs (
     params JSON,
     seed BIGINT,
     synthetic BOOLEAN,
-    uses_truth VARCHAR,
-    edition INTEGER
+    uses_truth VARCHAR
 );
 
 -- A run with no row here has not ended. Nodes are positions in store.worlds.nodes, from 0.
+-- The last `revealed` ties were given to the run. A tie with no step was there at the start.
 CREATE TABLE IF NOT EXISTS store.outcomes (
     run_id VARCHAR NOT NULL,
     status VARCHAR,
@@ -54,6 +58,7 @@ CREATE TABLE IF NOT EXISTS store.outcomes (
     targets INTEGER[],
     node_values STRUCT(step INTEGER, node INTEGER, name VARCHAR, value VARCHAR)[],
     call_ids BIGINT[],
+    revealed INTEGER,
     tie_steps INTEGER[],
     dropped_ties STRUCT(source INTEGER, target INTEGER, made INTEGER, dropped INTEGER)[]
 );
@@ -105,8 +110,8 @@ CREATE TABLE IF NOT EXISTS store.probabilities (
 );
 
 -- In USD: the most that can have been spent on this log, and the part that went on calls of unknown
--- fate. The last row stands.
-CREATE TABLE IF NOT EXISTS store.reserves (position BIGINT, ceiling DOUBLE, unlogged DOUBLE);
+-- fate; and that most, for a log that has lost its write-ahead file. The last row stands.
+CREATE TABLE IF NOT EXISTS store.reserves (position BIGINT, ceiling DOUBLE, unlogged DOUBLE, without_wal DOUBLE);
 
 -- Provider batches. States: an `item` for each key, `uploaded`, `submitted`, a `result` for each key, `closed`.
 CREATE TABLE IF NOT EXISTS store.batches (
@@ -122,13 +127,23 @@ CREATE TABLE IF NOT EXISTS store.scores (
     sections VARCHAR USING COMPRESSION zstd
 );
 
+-- The runs that every view but `calls` and `editions` is about. `SET VARIABLE edition = 1` shows another.
+CREATE OR REPLACE VIEW store.shown AS
+SELECT r.*, e.edition FROM store.runs r JOIN store.editions e USING (run_id)
+WHERE e.edition = coalesce(getvariable('edition')::INTEGER, (SELECT max(edition) FROM store.editions))
+    AND (getvariable('runs') IS NULL OR run_id IN (SELECT unnest(getvariable('runs')::VARCHAR[])));
+
+CREATE OR REPLACE VIEW editions AS
+SELECT edition, run_id, scenario, model, world, world_key, replicate
+FROM store.editions JOIN store.runs USING (run_id);
+
 CREATE OR REPLACE VIEW runs AS
 SELECT
     r.run_id, r.scenario, r.model, r.world, r.replicate, r.params, r.seed, r.condition_id,
     coalesce(o.status, 'incomplete') AS status,
     CASE WHEN o.run_id IS NULL THEN 'stopped before its end' ELSE o.reason END AS reason,
     o.turns, o.failed_turns, o.counts, r.synthetic, r.uses_truth, r.edition
-FROM store.runs r LEFT JOIN store.outcomes o USING (run_id);
+FROM store.shown r LEFT JOIN store.outcomes o USING (run_id);
 
 -- A call that several runs share stands once for each, with its tokens and cost on the first alone.
 CREATE OR REPLACE VIEW calls AS
@@ -159,8 +174,9 @@ JOIN store.parts p ON p.part_id = u.part_id
 LEFT JOIN histories h ON h.call_id = u.call_id
 LEFT JOIN store.parts s ON s.part_id = u.sent_id;
 
--- Which calls each run's outcome rests on. Calls from an earlier wording of a prompt are not here.
-CREATE OR REPLACE VIEW run_calls AS SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes;
+-- Which calls each run's outcome rests on.
+CREATE OR REPLACE VIEW run_calls AS
+SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes SEMI JOIN store.shown USING (run_id);
 
 CREATE OR REPLACE VIEW store.nodes AS
 SELECT world_key, unnest(range(len(nodes))) AS position, unnest(nodes) AS node FROM store.worlds;
@@ -168,7 +184,7 @@ SELECT world_key, unnest(range(len(nodes))) AS position, unnest(nodes) AS node F
 CREATE OR REPLACE VIEW ties AS
 SELECT t.run_id, s.node AS source, d.node AS target
 FROM (SELECT run_id, unnest(sources) AS source, unnest(targets) AS target FROM store.outcomes) t
-JOIN store.runs r USING (run_id)
+JOIN store.shown r USING (run_id)
 JOIN store.nodes s ON s.world_key = r.world_key AND s.position = t.source
 JOIN store.nodes d ON d.world_key = r.world_key AND d.position = t.target;
 
@@ -177,14 +193,14 @@ SELECT r.run_id, r.world, s.node AS source, d.node AS target
 FROM (
     SELECT world_key, unnest(from_json(json_extract(truth, '$.ties'), '[["INTEGER"]]')) AS tie FROM store.worlds
 ) t
-JOIN store.runs r USING (world_key)
+JOIN store.shown r USING (world_key)
 JOIN store.nodes s ON s.world_key = t.world_key AND s.position = t.tie[1]
 JOIN store.nodes d ON d.world_key = t.world_key AND d.position = t.tie[2];
 
 CREATE OR REPLACE VIEW node_values AS
 SELECT v.run_id, v.entry.step AS step, n.node, v.entry.name AS name, v.entry.value::JSON AS value
 FROM (SELECT run_id, unnest(node_values) AS entry FROM store.outcomes) v
-JOIN store.runs r USING (run_id)
+JOIN store.shown r USING (run_id)
 LEFT JOIN store.nodes n ON n.world_key = r.world_key AND n.position = v.entry.node;
 
 CREATE OR REPLACE VIEW estimates AS
@@ -195,7 +211,7 @@ SELECT
     s.run_id, s.entry.predictor AS predictor, s.entry.metric AS metric, s.entry.subset AS subset,
     s.entry.value AS value, r.synthetic, r.uses_truth
 FROM (SELECT run_id, unnest(scores) AS entry FROM store.scores) s
-JOIN store.runs r USING (run_id);
+JOIN store.shown r USING (run_id);
 
 -- Every tie with the step that made it and the step that dropped it. Format 1 kept no steps.
 CREATE OR REPLACE VIEW tie_history AS
@@ -205,7 +221,7 @@ FROM (
     FROM store.outcomes
     UNION ALL SELECT run_id, unnest(dropped_ties, recursive := true) FROM store.outcomes
 ) t
-JOIN store.runs r USING (run_id)
+JOIN store.shown r USING (run_id)
 JOIN store.nodes s ON s.world_key = r.world_key AND s.position = t.source
 JOIN store.nodes d ON d.world_key = r.world_key AND d.position = t.target;
 
@@ -218,7 +234,7 @@ FROM (
     SELECT condition_digest, unnest(from_json(json_extract(body, '$.metrics'),
         '[{"name": "VARCHAR", "label": "VARCHAR", "meaning": "VARCHAR", "better": "VARCHAR", "range": ["DOUBLE"]}]')) AS m
     FROM store.declarations
-) JOIN store.runs r USING (condition_digest);
+) JOIN store.shown r USING (condition_digest);
 
 CREATE OR REPLACE VIEW predictors AS
 SELECT DISTINCT r.condition_id, p.name AS predictor, p.role, p.label
@@ -226,4 +242,4 @@ FROM (
     SELECT condition_digest, unnest(from_json(json_extract(body, '$.predictors'),
         '[{"name": "VARCHAR", "role": "VARCHAR", "label": "VARCHAR"}]')) AS p
     FROM store.declarations
-) JOIN store.runs r USING (condition_digest);
+) JOIN store.shown r USING (condition_digest);

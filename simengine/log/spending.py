@@ -13,6 +13,8 @@ from simengine.models.prices import Tariff
 if TYPE_CHECKING:
     from simengine.models.batch_api import Batch
 
+_UNSEEN_SHARE = 0.05
+"""Of the budget: the most that is spent before the log's own file hears of it."""
 _PENDING_ITEMS = """
     SELECT item.identity, item.batch, item.key, item.facts, result.facts, b.file_id, b.batch_id
     FROM store.batches item
@@ -74,14 +76,29 @@ def read_spending(database: Database, tariffs: Mapping[str, Tariff]) -> Spending
 
 
 class Reserves:
-    def __init__(self, database: Database, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, database: Database, writer: Writer, cap: float | None) -> None:
+        self._writer, self._slack = writer, _UNSEEN_SHARE * (cap or 0)
+        self._covered = 0.0
         ((self._position,),) = database.rows("SELECT count(*) FROM store.reserves")
 
     def save(self, ceiling: float, unlogged: float) -> Awaitable[None]:
         self._position += 1
-        self._writer.add("reserves", (self._position, ceiling, unlogged))
-        return self._writer.committed()
+        if self._slack and ceiling > self._covered:
+            self._covered = ceiling + self._slack
+            saved = self._writer.checkpointed()
+        else:
+            saved = self._writer.committed()
+        self._writer.add("reserves", (self._position, ceiling, unlogged, max(ceiling, self._covered)))
+        return saved
+
+
+def book_lost_tail(database: Database) -> None:
+    """Go on without the write-ahead file. All that it could have held counts as spent."""
+    database.go_on_without_tail()
+    database.rows(
+        "INSERT INTO store.reserves SELECT position + 1, without_wal, unlogged, without_wal "
+        "FROM store.reserves ORDER BY position DESC LIMIT 1"
+    )
 
 
 class BatchLedger:

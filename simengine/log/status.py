@@ -16,27 +16,27 @@ _SPENT = ("input_tokens", "cached_tokens", "output_tokens")
 def status(log: str | Path) -> dict[str, Any]:
     """`state` is `running`, `complete`, `failed` (all ended, some failed), `stopped` or `killed`.
 
-    Counts cover the whole log, except those under `live`, which are the running command's own.
+    Runs are those of the latest edition, and calls those of the whole log. `live` is the running command.
     """
     with Database(log) as database:
         heartbeat = database.running()
         runs = {"complete": 0, "incomplete": 0, "failed": 0}
         runs |= dict(database.rows("SELECT status, count(*) FROM runs GROUP BY 1"))
         problems = database.rows(
-            "SELECT status, reason, count(*) FROM store.outcomes WHERE status != 'complete' "
+            "SELECT status, reason, count(*) FROM runs WHERE status != 'complete' AND turns IS NOT NULL "
             "GROUP BY ALL ORDER BY 3 DESC, 1, 2"
         )
         ((batches, items),) = database.rows(
             "SELECT count(DISTINCT batch), count(*) FILTER (state = 'item') FROM store.batches "
             "WHERE batch NOT IN (SELECT batch FROM store.batches WHERE state = 'closed')"
         )
-        calls = _calls(database)
+        calls, lacks_tail, edition = _calls(database), database.lacks_tail(), database.edition()
     home = Path(log).resolve()
     needs_wal = heartbeat is None and wal_path(home).exists()
     if heartbeat:
         state = "running"
     elif runs["incomplete"]:
-        state = "killed" if needs_wal or read_heartbeat(home) else "stopped"
+        state = "killed" if needs_wal or lacks_tail or read_heartbeat(home) else "stopped"
     else:
         state = "failed" if runs["failed"] else "complete" if runs["complete"] else "stopped"
     return {
@@ -47,6 +47,8 @@ def status(log: str | Path) -> dict[str, Any]:
         "calls": calls,
         "open_batches": {"batches": batches, "calls": items},
         "needs_wal": needs_wal,
+        "lacks_tail": lacks_tail,
+        "edition": edition,
         "writer": heartbeat and {"pid": heartbeat.pid, "host": heartbeat.host, "started": heartbeat.started},
         "live": heartbeat and heartbeat.status | {"seconds_left": tally_of(heartbeat.status).seconds_left()},
         "waiting": _waiting(heartbeat) if heartbeat else {},

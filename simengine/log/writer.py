@@ -19,6 +19,10 @@ _CROWD = 32
 _SHARE_OF_LATENCY, _LONGEST_LINGER_S = 0.04, 0.1
 _POURING_PER_S, _LINGER_WHILE_POURING_S = 1500, 0.025
 _OUTCOMES_WAIT_S = 0.5
+_CHECKPOINT_EVERY_S = 3.0
+_REST_AFTER_CHECKPOINT = 25
+"""Times as long as it took, so that a large log spends little on them and can still be copied between two."""
+_PAID = {"attempts", "batches"}
 
 REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter"})
 """A try that ended any other way is history, and never settles a turn."""
@@ -37,10 +41,14 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
         self._parts = {part for (part,) in database.rows("SELECT part_id FROM store.parts")}
+        self._expected: dict[int, bytes] = {}
         self._sent: dict[str, int] = {}
         ((self._last_call,),) = database.rows("SELECT coalesce(max(call_id), 0) FROM store.attempts")
         self._latency_s = 0.0
         self._gathered = asyncio.Event()
+        self._checkpoint_timer: asyncio.TimerHandle | None = None
+        self._checkpoint_now, self._rest_s = False, _CHECKPOINT_EVERY_S
+        self._marked = False
         self.under_way = 0
         """Calls that have been asked for and have not landed."""
         self.error: LogError | None = None
@@ -55,6 +63,12 @@ class Writer:
             self._timer = asyncio.get_running_loop().call_later(_OUTCOMES_WAIT_S, self._hurry_outcomes)
         self._outcomes.append((row, stale))
 
+    def expect(self, request: Request) -> None:
+        """Before it is sent. Each table in a commit costs, so new parts wait until a reply needs one of them."""
+        self.under_way += 1
+        if (part := request.prompt.part).id not in self._parts:
+            self._expected[part.id] = part.json
+
     def add_call(
         self,
         origin: tuple[int, str, str],
@@ -66,7 +80,9 @@ class Writer:
         """`origin` is the run's sample, its id, and its model's identity."""
         head, part, tail = request.prompt
         if part.id not in self._parts:
-            self._add_part(part.id, part.json)
+            for expected in (self._expected | {part.id: part.json}).items():
+                self._add_part(*expected)
+            self._expected.clear()
         sent = response.sent and (self._sent.get(response.sent) or self._add_sent(response.sent))
         sample, run_id, identity = origin
         self._last_call += 1
@@ -98,13 +114,18 @@ class Writer:
         self._wake()
         return waiter
 
+    def checkpointed(self) -> asyncio.Future[None]:
+        """Like `committed`, but in the log's own file: a copy that leaves the .wal behind has it too."""
+        self._checkpoint_now = True
+        return self.committed()
+
     async def read(self, query: Callable[[Database], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, query, self._database)
 
     async def close(self) -> None:
         """Commit what is left. It waits without the event loop, so no cancellation can cut it short."""
         self._queue_outcomes()
-        for pending in (self._timer, self._flusher):
+        for pending in (self._timer, self._checkpoint_timer, self._flusher):
             if pending:
                 pending.cancel()
         last = self._thread.submit(self._write, self._rows, self._forget)
@@ -155,19 +176,35 @@ class Writer:
 
     async def _flush(self) -> None:
         loop = asyncio.get_running_loop()
-        while self._rows or self._forget or self._waiters:
+        while self._rows or self._forget or self._waiters or self._checkpoint_now:
             await self._linger()
             rows, forget, waiters = self._rows, self._forget, self._waiters
             self._rows, self._forget, self._waiters = {}, {}, []
-            await asyncio.shield(loop.run_in_executor(self._thread, self._write, rows, forget))
+            paid = not _PAID.isdisjoint(rows)
+            # From the first paid reply on, the file must know that it has a tail.
+            checkpoint, self._checkpoint_now = self._checkpoint_now or (paid and not self._marked), False
+            self._marked |= checkpoint
+            await asyncio.shield(loop.run_in_executor(self._thread, self._write, rows, forget, checkpoint))
+            if paid and not checkpoint and self._checkpoint_timer is None:
+                self._checkpoint_timer = loop.call_later(self._rest_s, self._ask_for_checkpoint)
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_exception(self.error) if self.error else waiter.set_result(None)
         self._flusher = None
 
-    def _write(self, rows: dict[str, list[Sequence[Any]]], forget: dict[str, list[str]]) -> None:
-        if self.error is None and (rows or forget):
-            try:
+    def _ask_for_checkpoint(self) -> None:
+        self._checkpoint_timer, self._checkpoint_now = None, True
+        self._wake()
+
+    def _write(
+        self, rows: dict[str, list[Sequence[Any]]], forget: dict[str, list[str]], checkpoint: bool = False
+    ) -> None:
+        try:
+            if self.error is None and (rows or forget):
                 self._database.write(rows, forget)
-            except Exception as error:
-                self.error = error if isinstance(error, LogError) else LogError(f"Cannot log: {error}")
+            if self.error is None and checkpoint:
+                started = time.monotonic()
+                self._database.checkpoint()
+                self._rest_s = max(_CHECKPOINT_EVERY_S, _REST_AFTER_CHECKPOINT * (time.monotonic() - started))
+        except Exception as error:
+            self.error = error if isinstance(error, LogError) else LogError(f"Cannot log: {error}")

@@ -29,7 +29,7 @@ class Gate:
         self._pace, self._concurrency = Pace(rpm, tpm), Concurrency(concurrency)
         self._queue: deque[tuple[asyncio.Future[None], Request]] = deque()
         self._timer: asyncio.TimerHandle | None = None
-        self._in_flight = self._faults_in_a_row = 0
+        self.in_flight = self._faults_in_a_row = 0
         self._failing_since: float | None = None
         self._alone = True
         """One call at a time: at first, so that a bad set-up costs one request, and during an outage."""
@@ -48,7 +48,7 @@ class Gate:
             return f"a pause that the endpoint asked for ({pace.paused_until - now:.0f} s more)"
         if self._queue and now < pace.next_at:
             return f"the rate limit: {pace.describe()}"
-        return f"replies to {self._in_flight} calls" if self._in_flight else ""
+        return f"replies to {self.in_flight} calls" if self.in_flight else ""
 
     def halt(self, error: BaseException) -> None:
         """Nothing more is sent. Calls in flight may still land."""
@@ -82,7 +82,7 @@ class Gate:
             self._error = self._error or error
             raise
         finally:
-            self._in_flight -= 1
+            self.in_flight -= 1
             if self._queue:
                 self._let_out()
 
@@ -95,9 +95,9 @@ class Gate:
 
     def _admit(self, request: Request) -> bool:
         now = monotonic()
-        if self._in_flight >= (1 if self._alone else self._concurrency.limit) or now < self._pace.next_at:
+        if self.in_flight >= (1 if self._alone else self._concurrency.limit) or now < self._pace.next_at:
             return False
-        self._in_flight += 1
+        self.in_flight += 1
         self._pace.sent(now, request.prompt.size, request.token_limit, self._concurrency.spacing)
         return True
 
@@ -110,7 +110,7 @@ class Gate:
             if not turn.done():
                 turn.set_result(None)
         most = 1 if self._alone else self._concurrency.limit
-        if self._queue and self._timer is None and self._in_flight < most:
+        if self._queue and self._timer is None and self.in_flight < most:
             self._timer = asyncio.get_running_loop().call_later(self._pace.next_at - monotonic(), self._ring)
 
     def _ring(self) -> None:
@@ -123,7 +123,7 @@ class Gate:
         used = (response.input_tokens or 0) + (response.output_tokens or 0)
         self._pace.answered(monotonic(), response.headers, request.prompt.size, request.token_limit, used)
         self._concurrency.rate_is_known = self._pace.known
-        self._concurrency.note(sent_in_round, self._in_flight, response.latency_s)
+        self._concurrency.note(sent_in_round, self.in_flight, response.latency_s)
 
     def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:
         now = monotonic()
@@ -137,17 +137,17 @@ class Gate:
             self._faults_in_a_row += 1
             self._pace.pause(now + min(fault.retry_after or 0, OUTAGE_S))
             if fault.status in ("overloaded", "timeout"):
-                self._concurrency.note(sent_in_round, self._in_flight, None)
+                self._concurrency.note(sent_in_round, self.in_flight, None)
             if self._faults_in_a_row >= _FAULTS_BEFORE_PROBING:
                 self._alone = True
-                self._pace.pause(now + _SECONDS_BETWEEN_PROBES * (self._in_flight == 1))
+                self._pace.pause(now + _SECONDS_BETWEEN_PROBES * (self.in_flight == 1))
         if self._failing_since is None:
             self._failing_since = now + (fault.retry_after or 0)
         never_reached = fault.status == "unreachable" and not self.answers
         patience = FIRST_CONTACT_S if never_reached else OUTAGE_S
         remedy = "Check model.base_url, and that the server is up." if never_reached else "Nothing is lost."
         # While older calls are in flight, the endpoint may be slow rather than down.
-        if now - self._failing_since > patience and self._in_flight == 1:
+        if now - self._failing_since > patience and self.in_flight == 1:
             fault.stop = ModelError(
                 f"{self._label} has not answered for {now - self._failing_since:.0f} s. The last try "
                 f"ended in: {one_line(fault.response.text)[:300]}. {remedy} Run again to resume."

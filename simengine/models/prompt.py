@@ -3,7 +3,7 @@
 Keys are the contract with users' paid logs: the bytes that they cover must never change.
 """
 
-from functools import lru_cache
+from collections import OrderedDict
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from simengine.engine.steps import Ask
 _SYSTEM = b'[{"role":"system","content":"'
 _THEN_USER = b'"},{"role":"user","content":'
 _WRAPPING = 29
+_MOST_PARTS, _MOST_PART_BYTES = 1024, 32 << 20
 
 
 class Part:
@@ -27,7 +28,19 @@ class Part:
         self.id = int.from_bytes(self.hashed.digest()[:8], "big", signed=True)
 
 
-shared_part = lru_cache(maxsize=1024)(Part)
+class _RecentParts(OrderedDict[str, Part]):
+    """Bounded in bytes too, since a large world has hundreds of rosters of a megabyte each."""
+
+    size = 0
+
+    def __missing__(self, text: str) -> Part:
+        while len(self) >= _MOST_PARTS or (self and self.size + len(text) > _MOST_PART_BYTES):
+            self.size -= len(self.popitem(last=False)[0])
+        self.size += len(text)
+        return self.setdefault(text, Part(text))
+
+
+shared_part = _RecentParts().__getitem__
 
 
 class Prompt(NamedTuple):

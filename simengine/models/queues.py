@@ -67,6 +67,9 @@ class ModelQueues:
     def waiting(self) -> dict[str, str]:
         return {label: reason for label, part in self._stoppable if (reason := part.waiting_for())}
 
+    def in_flight(self) -> int:
+        return sum(queue.gate.in_flight for queue in set(self._queues.values()))
+
     def halt(self, error: BaseException) -> None:
         self._budget.halt(error)
         for _, part in self._stoppable:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from math import ceil, floor
 from random import Random
+from time import monotonic
 from typing import Any
 
 import orjson
@@ -20,12 +21,13 @@ class ScriptedModel:
         self._script, self._tariff = script, tariff
 
     async def complete(self, request: Request) -> Response:
-        answer = self._script(request)
+        started, answer = monotonic(), self._script(request)
         if inspect.isawaitable(answer):
             answer = await answer
         if not isinstance(answer, Response | str):
             answer = orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY).decode()
         response = Response(answer) if isinstance(answer, str) else answer
+        response.latency_s = response.latency_s or monotonic() - started
         response.text = response.text.encode(errors="replace").decode()
         if self._tariff and response.cost_usd is None and response.input_tokens is not None:
             tokens = response.input_tokens, response.output_tokens or 0, response.cached_tokens

@@ -1,6 +1,8 @@
 """A log, a ranking or an audit as one HTML page, and its figures as files for a paper."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,12 +11,14 @@ from simengine.document.blocks import Document
 from simengine.document.figures import figure_file
 from simengine.document.html import to_html
 from simengine.errors import StudyError
+from simengine.exports.public import MIN_SIZE
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.observer import PLAIN, Observer
 from simengine.reports.data import ReportData
-from simengine.reports.files import figure_formats, page_path, write_file
+from simengine.reports.files import FORMATS, figure_formats, page_path, write_file
 from simengine.reports.study import study_document
+from simengine.results.results import Results
 from simengine.study.setup import Trust
 from simengine.text import printable
 
@@ -40,6 +44,9 @@ def report(
     figures: str | Sequence[str] | None = None,
     public: bool = False,
     world: str | int | None = None,
+    min_size: int = MIN_SIZE,
+    world_names: bool = False,
+    edition: int | None = None,
     trust: Trust = False,
     observer: Observer = PLAIN,
 ) -> Report:
@@ -47,21 +54,26 @@ def report(
 
     `figures` names formats (svg, pdf, png or all) in which to write every figure too, in a folder beside the
     page. A `public` page has nothing about any one person. `world` is the one whose networks are drawn.
+    `min_size` and `world_names` are as in `export`.
     """
+    held = source if isinstance(source, Results) and edition is None else None
     formats, source = figure_formats(figures), getattr(source, "log", source)
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         log = Path(source)
-        with Database(log) as database, observer.task("Reading"):
+        with (
+            held.open_log() if held else Database(log, edition=edition) as database,
+            observer.task("Reading"),
+        ):
             path = page_path(out, log.with_name(f"{log.stem}-public.html" if public else f"{log.stem}.html"))
-            data = ReportData(Reader(database), public, trust, observer)
+            data = ReportData(Reader(database), public, trust, observer, held, min_size, world_names)
             document = study_document(data, None if world is None else str(world))
     elif not hasattr(source, "document"):
         raise StudyError(
             f"A report cannot be made from a {type(source).__name__}. Give a log, or what run, "
             "rank or audit returned."
         )
-    elif public or world is not None:
-        raise StudyError("`public` and `world` apply only to the report of a log. Leave them out.")
+    elif public or world is not None or edition is not None:
+        raise StudyError("`public`, `world` and `edition` apply only to the report of a log. Leave them out.")
     else:
         document, path = source.document(), page_path(out, Path(f"{source.command}.html"))
     private = not public and bool(document.sharing)
@@ -78,6 +90,17 @@ def report(
     return Report(path, files, list(document.findings), [one.message for one in document.cautions], public)
 
 
+def _remove_earlier(folder: Path, kept: Sequence[Path]) -> None:
+    """The figures that the last captions describe would stand under the new ones."""
+    with suppress(FileNotFoundError):
+        names = re.findall(
+            r"^(.+)\nFigure \d+\. ", (folder / _CAPTIONS).read_text("utf-8", "replace"), re.MULTILINE
+        )
+        for file in set(folder.iterdir()) - set(kept):
+            if file.stem in names and file.suffix[1:] in FORMATS:
+                file.unlink()
+
+
 def _write_figures(
     document: Document, folder: Path, formats: Sequence[str], public: bool, private: bool, observer: Observer
 ) -> list[Path]:
@@ -90,6 +113,7 @@ def _write_figures(
                 lacking.append(files[-1].name)
         captions.append(f"{figure.name}\nFigure {number}. {figure.title}. {figure.caption}\n")
     if files:
+        _remove_earlier(folder, files)
         write_file(folder / _CAPTIONS, printable("\n".join(captions)).encode(), private)
     if lacking:
         observer.notice(

@@ -9,7 +9,6 @@ from simengine.document.blocks import Block, Listing, Searchable
 from simengine.document.words import sentences
 from simengine.log.database import Database
 from simengine.reports.data import ReportData
-from simengine.results.summary import label
 from simengine.text import plural
 
 _SAMPLE, _MOST_FAILURES = 200, 120
@@ -18,14 +17,18 @@ _MOST_PROMPTS = 40
 _PROMPT_LETTERS = 800_000
 """For all exact prompts together."""
 
+_SHOWN = """(
+    FROM store.attempts
+    WHERE run_id IN (SELECT run_id FROM runs) OR call_id IN (SELECT call_id FROM run_calls)
+)"""
 _FAILED = "NOT starts_with(status, 'ok')"
 # The rarest kinds of failure get their places first.
 _FAILURES = f"""
-SELECT call_id FROM store.attempts WHERE {_FAILED}
+SELECT call_id FROM {_SHOWN} WHERE {_FAILED}
 ORDER BY row_number() OVER (PARTITION BY status ORDER BY hash(call_id)), status LIMIT {_MOST_FAILURES}
 """
 _OTHERS = f"""
-SELECT call_id FROM store.attempts JOIN store.runs USING (run_id) WHERE NOT {_FAILED}
+SELECT call_id FROM {_SHOWN} JOIN store.runs USING (run_id) WHERE NOT {_FAILED}
 ORDER BY row_number() OVER (PARTITION BY condition_id ORDER BY hash(call_id)), call_id LIMIT ?
 """
 # A turn is named KIND/STEP/NODE, or STEP/NODE, or NODE.
@@ -38,7 +41,7 @@ GROUP BY l.run_id, regexp_extract(turn, '^([^/]+)/[0-9]+/', 1) ORDER BY 2
 
 def sample(data: ReportData) -> Iterator[Block]:
     database = data.database
-    ((total, failed),) = database.rows(f"SELECT count(*), count(*) FILTER ({_FAILED}) FROM store.attempts")
+    ((total, failed),) = database.rows(f"SELECT count(*), count(*) FILTER ({_FAILED}) FROM {_SHOWN}")
     if not total:
         return
     failures = [one for (one,) in database.rows(_FAILURES)]
@@ -53,7 +56,7 @@ def sample(data: ReportData) -> Iterator[Block]:
     listings = []
     for call in map(calls.__getitem__, [*failures, *others]):
         answer = {"reasoning": call["reasoning"], "reply": call["response"], "problem": call["problem"]}
-        title = f"Call {call['call_id']} · {places.get(call['run_id'], '')} · turn {call['turn']}"
+        title = f"Call {call['call_id']} · {places.get(call['run_id'], 'reused')} · turn {call['turn']}"
         for name, number in ("repair", call["attempt"]), ("retry", call["retry"]):
             if number:
                 title += f" · {name} {number}"
@@ -96,7 +99,7 @@ def _read(database: Database, call_ids: Sequence[int]) -> dict[int, dict[str, An
 
 
 def _places(data: ReportData) -> dict[str, str]:
-    names = {row.condition.digest: label(row.factors) for row in data.summary}
+    names = {row.condition.digest: row.label for row in data.summary}
     places = {}
     for run in data.runs:
         parts = names[run.condition.digest], f"world {run.world}", f"replicate {run.replicate}"

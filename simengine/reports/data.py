@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
-from simengine.digests import to_json
 from simengine.document.blocks import Section
 from simengine.exports.contents import Contents
-from simengine.exports.privacy import WITHHELD, Screen
+from simengine.exports.privacy import Screen
+from simengine.exports.public import MIN_SIZE, PublicContents
 from simengine.log.reader import Reader
-from simengine.log.records import Condition, Run
+from simengine.log.records import Run
 from simengine.observer import Observer
 from simengine.results.findings import Findings
+from simengine.results.primary import read_comparisons
+from simengine.results.results import Results
 from simengine.results.scoring import score_runs
 from simengine.results.summary import summarise
 from simengine.scenarios.declaration import checked
@@ -20,20 +21,37 @@ from simengine.study.setup import Trust
 
 
 class ReportData:
-    def __init__(self, reader: Reader, public: bool, trust: Trust, observer: Observer) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        public: bool,
+        trust: Trust,
+        observer: Observer,
+        held: Results | None = None,
+        min_size: int = MIN_SIZE,
+        world_names: bool = False,
+    ) -> None:
+        """With results that the caller has `held`, the page says just what they say."""
         self.reader, self.database, self.public = reader, reader.database, public
         self.scored = score_runs(reader, reader.runs(), observer, trust=trust, partial=True)
-        self.screen = Screen(reader) if public else None
-        self.contents = contents = Contents(reader, self.scored.scores, self.screen, trust)
-        self._aliases: dict[str, dict[str, int]] = {}
-        shown = {name: self._shown(one) for name, one in contents.conditions.items()}
+        scores = self.scored.scores | (held.run_scores if held else {})
+        self.contents = contents = (
+            PublicContents(reader, scores, trust, Screen(reader), min_size, world_names)
+            if public
+            else Contents(reader, scores, trust)
+        )
+        self.screen = contents.screen
+        shown = {name: contents.shown(one) for name, one in contents.conditions.items()}
         self.runs = [run._replace(condition=shown[run.condition.digest]) for run in contents.runs]
         self.results = {
             run.run_id: replace(contents.results[run.run_id], counts=contents.counts(run))
             for run in self.runs
         }
-        self.summary = summarise(self.runs, self.results, contents.scores, contents.declarations)
-        self.findings = Findings(self.summary)
+        self.summary = summarise(
+            self.runs, self.results, contents.scores, contents.declarations, held.metric if held else None
+        )
+        comparisons = held.comparisons if held else read_comparisons(reader)
+        self.findings = Findings(self.summary, comparisons, held.margin if held else None)
 
     @cached_property
     def name(self) -> str:
@@ -52,6 +70,8 @@ class ReportData:
         found = [checked(list[Section], texts.get(run.run_id) or "[]", "A run's section") for run in runs]
         if not self.screen:
             return found
+        if runs[0].world_key in self.contents.small:
+            return [[]]
         own = self.contents.declarations[runs[0].condition.digest].built_in()
         return [
             [one for one in some if one.public and (own or self.screen.allows_text(one))] for some in found
@@ -60,27 +80,3 @@ class ReportData:
     def harmless(self, text: str | None) -> str | None:
         """The text, unless the page is public and it quotes the data."""
         return None if text and self.screen and self.screen.quotes_data(text, prose=True) else text
-
-    def _shown(self, condition: Condition) -> Condition:
-        if not self.screen:
-            return condition
-        described = self.contents.described[condition.digest]
-        factors = {key: one for key, one in condition.factors.items() if not key.startswith("params.")}
-        # A model's identity holds its endpoint, which may be a private machine.
-        screened = self.screen.settings(factors, [condition.scenario["name"]]) | {"model.identity": WITHHELD}
-        shown = replace(
-            condition,
-            factors=self._aliased(factors, screened),
-            params=self._aliased(condition.params, described["params"]),
-            uses_truth=described["uses_truth"],
-        )
-        vars(shown).update(id=condition.id, digest=condition.digest)
-        return shown
-
-    def _aliased(self, real: dict[str, Any], screened: dict[str, Any]) -> dict[str, Any]:
-        """Withheld values are numbered, so that conditions which differ in one are still told apart."""
-        shown = dict(screened)
-        for key in (key for key, value in screened.items() if value == WITHHELD):
-            numbers = self._aliases.setdefault(key, {})
-            shown[key] = f"[withheld {numbers.setdefault(to_json(real[key]), len(numbers) + 1)}]"
-        return shown

@@ -38,7 +38,10 @@ _MOST_COUNTERS = 40
 
 def health(data: ReportData) -> Iterator[Block]:
     database = data.database
-    made, reused = database.records(_MADE), {row["model"]: row for row in database.records(_REUSED)}
+    made, saved, ended = map(database.records, (_MADE, _REUSED, _STATUSES))
+    for row in (*made, *saved, *ended):
+        row["model"] = data.contents.model_name(row["model"])
+    reused = {row["model"]: row for row in saved}
     if not made:
         yield "The log holds no calls."
         return
@@ -54,7 +57,7 @@ def health(data: ReportData) -> Iterator[Block]:
     )
     yield Table("Calls, tokens, spend and latency", ["", *measures], rows, note)
     totals, statuses = {row["model"]: row["calls"] for row in made}, []
-    for model, status, settled, count in database.rows(_STATUSES):
+    for model, status, settled, count in map(dict.values, ended):
         reply = "used" if status.startswith("ok") else "not usable" if settled else "no reply"
         part = Number(share(count, totals[model]))
         statuses.append([model if len(made) > 1 else None, status, reply, count, part])

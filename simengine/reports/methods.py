@@ -11,7 +11,6 @@ from simengine.document.words import listed
 from simengine.exports.templates import prompt_templates
 from simengine.reports.calls import exact_prompts
 from simengine.reports.data import ReportData
-from simengine.results.summary import label
 from simengine.study.spec import flatten
 from simengine.text import plural
 
@@ -21,9 +20,10 @@ FROM store.attempts JOIN store.runs r USING (run_id) WHERE settled GROUP BY ALL 
 """
 _MOST_LISTED = 40
 _STATISTICS = (
-    "Only complete runs are scored. Replicates are averaged within a world, and then worlds with equal "
-    "weight. Comparisons are paired by world and replicate, two-sided at the 5% level, with Holm's "
-    "correction."
+    "Only complete runs are scored. Replicates are averaged within a world, "
+    "and then worlds with equal weight. "
+    "Comparisons are paired by world and replicate, two-sided at the 5% level, with Holm's correction "
+    "among the tests that answer one question."
 )
 
 
@@ -37,7 +37,14 @@ def methods(data: ReportData) -> Iterator[Block]:
     yield Heading("Models")
     yield _settings([{key: one for key, one in row["model"].items() if key != "toy"} for row in conditions])
     served = [
-        [model, name, fingerprint, count, _minute(first), _minute(last)]
+        [
+            data.contents.model_name(model),
+            data.contents.served_name(name),
+            fingerprint,
+            count,
+            _minute(first),
+            _minute(last),
+        ]
         for model, name, fingerprint, count, first, last in data.database.rows(_SERVED)
     ]
     header = ["asked for", "served as", "fingerprint", "replies", "first (UTC)", "last (UTC)"]
@@ -83,14 +90,22 @@ def _data(
         ("citation", "\n".join(citations) or "The data's reader gave none."),
         ("settings", _inline([{key: one for key, one in cell.items() if key != "worlds"} for cell in cells])),
         ("size", f"{plural(nodes, 'node')} in {plural(len(worlds), 'world')}"),
-        ("checksum", sha256("\n".join(sorted(worlds)).encode()).hexdigest()),
+        ("checksum", sha256("\n".join(sorted(map(data.contents.world_key, worlds))).encode()).hexdigest()),
         ("notes", "\n".join(notes[:_MOST_LISTED])),
     ]
     yield Facts(facts)
     rows: list[list[Cell]] = []
     for key, (world, truth) in worlds.items():
-        ties = None if truth.ties is None else len(truth.ties)
-        rows.append([names[world.name], len(world), ties, len(truth.series or ()) or None, key])
+        ties = None if truth.ties is None or key in data.contents.small else len(truth.ties)
+        rows.append(
+            [
+                names[world.name],
+                len(world),
+                ties,
+                len(truth.series or ()) or None,
+                data.contents.world_key(key),
+            ]
+        )
     note = (
         "A world's key is the start of the SHA-256 of its data as it was read: attributes, ties and truth. "
         "The checksum above is the SHA-256 of all keys, sorted, one to a line. "
@@ -103,13 +118,15 @@ def _templates(data: ReportData) -> Iterator[Block]:
     """As a public export has them."""
     found, notes = prompt_templates(data.contents)
     texts = {
-        label(one.factors) or one.condition.scenario["name"]: found[one.condition.digest]
+        one.label or one.condition.scenario["name"]: found[one.condition.digest]
         for one in data.summary
         if one.condition.digest in found
     }
     if texts:
-        world = "a made-up world in which stand-ins replace the people"
-        yield f"Each condition's prompts, word for word, on {world}."
+        yield (
+            "Each condition's prompts as they read for a small, made-up world. Stand-ins replace the people, "
+            "and counts and limits follow that world's size."
+        )
     yield from (Listing(name, [("template", text)]) for name, text in list(texts.items())[:_MOST_LISTED])
     yield from notes
 

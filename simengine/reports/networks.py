@@ -8,20 +8,21 @@ import numpy as np
 from simengine.document.blocks import Block, Figure, Network, Networks, Section
 from simengine.document.marks import GREY, Mark
 from simengine.document.panels import FALSE, HIT, MISS, AnyPanel, Drawing, Map
-from simengine.document.words import capital, in_words, sentences
+from simengine.document.words import capital, in_words, listed, sentences
 from simengine.engine.effects import Outcome
 from simengine.engine.world import Tie, World
 from simengine.errors import StudyError
 from simengine.log.records import Run
 from simengine.reports.data import ReportData
 from simengine.results.grid import Grid
+from simengine.results.summary import ConditionSummary
 from simengine.scoring.sparse import pair_codes
 from simengine.text import plural
 
 MOST_NODES, MOST_TIES = 1000, 8000
 _MOST_ON_A_MAP = 5000
 _READABLE_NODES = 80
-_MOST_SIMULATED = 6
+_MOST_IN_A_FIGURE, _MOST_DRAWN = 8, 16
 _PLAIN = Mark("", GREY, weight=0.9)
 
 
@@ -32,44 +33,57 @@ def choose_world(data: ReportData, grid: Grid, wanted: str | None) -> list[Run]:
     for run in sorted(data.runs, key=lambda run: run.replicate):
         complete = data.results[run.run_id].status == "complete"
         if complete and run.condition.digest in digests and wanted in (None, run.world):
-            worlds.setdefault(run.world_key, []).append(run)
+            worlds.setdefault(run.world, []).append(run)
 
-    def merit(key: str) -> tuple[int, int]:
-        size = len(data.contents.worlds[key][0])
-        return -len({run.condition.digest for run in worlds[key]}), abs(size - _READABLE_NODES)
+    def merit(name: str) -> tuple[int, int]:
+        size = len(data.contents.worlds[worlds[name][0].world_key][0])
+        return -len({run.condition.digest for run in worlds[name]}), abs(size - _READABLE_NODES)
 
     return worlds[min(worlds, key=merit)] if worlds else []
 
 
 def networks(data: ReportData, grid: Grid, wanted: Networks, chosen: Sequence[Run]) -> Iterator[Block]:
-    """Each series' last condition, in its first run."""
+    """Each condition's first run: a figure for each real network, with a few conditions to a figure."""
     firsts = {run.condition.digest: run for run in reversed(chosen)}
-    lines = [[one for one in line if one.condition.digest in firsts] for line in grid.series.values()]
-    conditions = [line[-1] for line in lines if line][:_MOST_SIMULATED]
-    if not conditions:
-        return
-    runs = [firsts[one.condition.digest] for one in conditions]
-    world, truth = data.contents.worlds[runs[0].world_key]
-    outcomes = {
-        grid.name(one): outcome
-        for one, (_, outcome) in zip(conditions, data.reader.outcomes(runs), strict=True)
-    }
+    conditions = [one for one in grid.conditions if one.condition.digest in firsts]
+    if len(conditions) > _MOST_IN_A_FIGURE:
+        lines = ([one for one in line if one in conditions] for line in grid.series.values())
+        conditions = [line[-1] for line in lines if line][:_MOST_DRAWN]
+    alike: dict[tuple[str, str], list[ConditionSummary]] = {}
+    for one in conditions:
+        rule = _own_request(one.declaration.sections, wanted).rule
+        alike.setdefault((firsts[one.condition.digest].world_key, rule), []).append(one)
+    for some in alike.values():
+        for start in range(0, len(some), _MOST_IN_A_FIGURE):
+            part = some[start : start + _MOST_IN_A_FIGURE]
+            yield from _figure(data, grid, wanted, {one: firsts[one.condition.digest] for one in part})
+    if left := [grid.name(one) for one in grid.conditions if conditions and one not in conditions]:
+        yield f"Not drawn, for lack of room or of a complete run here: {listed(f'({one})' for one in left)}."
+
+
+def _figure(
+    data: ReportData, grid: Grid, wanted: Networks, runs: Mapping[ConditionSummary, Run]
+) -> Iterator[Block]:
+    first = next(iter(runs.values()))
+    world, truth = data.contents.worlds[first.world_key]
+    ended = data.reader.outcomes(list(runs.values()))
+    outcomes = {grid.name(one): outcome for one, (_, outcome) in zip(runs, ended, strict=True)}
     caption = sentences(
-        f"World {world.name}, {plural(len(world), 'node')}, replicate {runs[0].replicate}.",
+        f"World {world.name}, {plural(len(world), 'node')}, replicate {first.replicate}.",
         "--world draws another. Scores play no part in the choice."
-        if len(data.contents.worlds) > 1
+        if len(data.contents.world_names) > 1
         else None,
     )
-    if any(outcome.ties for outcome in outcomes.values()):
-        rules = [_own_request(one.declaration.sections, wanted) for one in conditions]
+    if any(outcome.named_ties or outcome.dropped_ties for outcome in outcomes.values()):
+        rules = [_own_request(one.declaration.sections, wanted) for one in runs]
         yield _made_and_real(world, truth.ties, outcomes, rules, caption)
-    elif ties := world.ties or truth.ties:
+    elif ties := next(iter(outcomes.values())).ties or world.ties or truth.ties:
         name, values = _last_values(world, outcomes, wanted.value)
         caption = sentences(caption, name and f"Nodes are shaded by their last {in_words(name)}.")
-        yield network_figure(
-            world,
-            Network("networks", "The network", ties, values=values, quantity=in_words(name), caption=caption),
+        block = Network(
+            "networks", "The network", ties, values=values, quantity=in_words(name), caption=caption
         )
+        yield network_figure(world, block)
 
 
 def _own_request(sections: Sequence[Section], default: Networks) -> Networks:
@@ -103,7 +117,6 @@ def _made_and_real(
     made = {
         name: pair_codes(size, outcome.ties, rule, not own.mutual)
         for (name, outcome), own in zip(outcomes.items(), rules, strict=True)
-        if own.rule == rules[0].rule
     }
     real = None if true is None else pair_codes(size, true, rule, world.directed)
     if size > MOST_NODES or max(map(len, [*made.values(), () if real is None else real])) > MOST_TIES:

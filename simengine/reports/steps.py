@@ -12,7 +12,7 @@ from simengine.document.words import capital, estimate, in_words, sentences
 from simengine.reports.data import ReportData
 from simengine.results.charts import MOST_PANELS
 from simengine.results.grid import Grid
-from simengine.results.summary import Place, mean_of
+from simengine.results.summary import Place, Range, mean_of
 
 _MOST_POINTS, _MOST_MARKED = 400, 20
 _MOST_ANSWERS = 6
@@ -42,16 +42,19 @@ def values_by_step(data: ReportData, grid: Grid, names: Sequence[str] | None) ->
         if run.condition.digest in conditions and data.results[run.run_id].status == "complete"
     }
     found: dict[str, dict[str, dict[int, dict[Place, float]]]] = defaultdict(lambda: defaultdict(dict))
+    limits: dict[str, Range] = {}
     for name, answer, run_id, step, value in data.database.rows(_BY_STEP, list(runs)) if runs else ():
         if names is None or name in names:
             run = runs[run_id]
             title = in_words(name) if answer is None else f"share with {in_words(name)} = {answer}"
             found[title][run.condition.digest].setdefault(step, {})[run.world, run.replicate] = value
+            limits[title] = (None, None) if answer is None else (0, 1)
     panels, rows = [], list[list[Cell]]()
     for title, by_condition in found.items():
         series: list[tuple[Mark, list[int], list[Value]]] = []
         for digest, one in conditions.items():
-            means = {step: mean_of(values).value for step, values in by_condition.get(digest, {}).items()}
+            steps = by_condition.get(digest, {}).items()
+            means = {step: mean_of(values, limits[title]).value for step, values in steps}
             rows += [[title, *grid.levels(one), step, estimate(value)] for step, value in means.items()]
             mark = (series_mark if len(means) <= _MOST_MARKED else curve_mark)(grid.name(one), len(series))
             series.append((mark, list(means), list(means.values())))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import simengine as se
-from simengine.document.blocks import Block, Caution, Document, Figure, Heading, Section
+from simengine.document.blocks import Block, Caution, Document, Figure, Heading, Network, Section
 from simengine.document.words import capital, listed, sentences
 from simengine.errors import StudyError, suggest
 from simengine.reports.calls import sample
@@ -15,6 +15,7 @@ from simengine.reports.health import health
 from simengine.reports.methods import methods
 from simengine.reports.networks import choose_world, network_figure, networks
 from simengine.reports.steps import mean_over_runs, series_figure, values_by_step
+from simengine.results.cautions import about_log
 from simengine.results.document import SCORES, FromLog, opening, renamed, sections
 from simengine.results.grid import Grid
 from simengine.results.scoring import UNTRUSTED
@@ -38,7 +39,7 @@ def study_document(data: ReportData, world: str | None) -> Document:
     if world is not None and world not in worlds:
         raise StudyError(f"The log has no world '{world}'. {suggest(world, worlds)}")
     document = opening(data.findings, list(data.results.values()), data.public)
-    cautions = list(document.cautions)
+    cautions = [*about_log(data.database), *document.cautions]
     if data.database.running():
         cautions.append(Caution("running", _RUNNING, "Still running"))
     if data.scored.untrusted:
@@ -97,6 +98,11 @@ def _of_runs(data: ReportData, world: str | None, grid: Grid) -> Iterator[Sectio
         for section in given[0]:
             every = [block for some in given for its in some for block in its.blocks]
             blocks = [_pooled(block, every, about) for block in section.blocks]
+            own = data.contents.worlds[runs[0].world_key][0]
+            blocks = [
+                network_figure(own, one) if isinstance(one, Network) and not data.public else one
+                for one in blocks
+            ]
             if grid.factors:
                 name = grid.name(one)
                 blocks = [Heading(capital(name)), *(renamed(block, str(drawn), name) for block in blocks)]

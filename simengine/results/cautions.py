@@ -3,19 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from simengine.document.blocks import Caution
 from simengine.document.marks import short
 from simengine.document.words import capital, in_words, listed, number, sentences, share
+from simengine.log.database import Database
+from simengine.log.files import missing_tail
 from simengine.log.records import RunResult
 from simengine.results.differences import BaselineDifference
-from simengine.results.summary import ConditionSummary, label
+from simengine.results.summary import ConditionSummary
 from simengine.text import plural
 
 WIDE_RATIO, WIDE_GAP = 1.25, 0.05
 _ENOUGH_RUNS = 5
 _MOST_NAMED = 3
-_UNEVEN = 1.25
 
 _LEAK = Caution(
     "leak",
@@ -28,11 +30,6 @@ _FAILED_RUNS = Caution(
     "failed_runs",
     "Runs that did not complete are left out ({}). If they differ from the rest, the means are biased. "
     "Differences use only the runs that both sides completed.",
-)
-_EDITED = Caution(
-    "edited",
-    "A condition was edited between its runs ({}). Its editions are not pooled. Run the study again on all "
-    "worlds to bring them to one.",
 )
 
 
@@ -62,6 +59,16 @@ def about_conditions(summary: Iterable[ConditionSummary]) -> Iterator[Caution]:
         if used := one.condition.uses_truth:
             message = f"* marks conditions that used the truth: {used}."
             yield Caution("uses_truth", message, "* Used the truth")
+
+
+def about_log(database: Database) -> Iterator[Caution]:
+    if database.lacks_tail():
+        yield Caution("missing_tail", missing_tail(Path(database.path.name)), "Latest calls missing")
+    if (edition := database.edition()) < (latest := database.latest_edition()):
+        message = (
+            f"This is edition {edition}. The data, wording or code has changed since: the latest is {latest}."
+        )
+        yield Caution("earlier_edition", message, f"Edition {edition} of {latest}")
 
 
 def about_runs(results: Sequence[RunResult], with_reasons: bool) -> Iterator[Caution]:
@@ -95,8 +102,8 @@ def about_scores(
         test = tests.get((one.condition.digest, one.first_in_role("supervised") or ""))
         for caution, detail in (*_leak(one, test), *_declared(one), *_partial(one)):
             details = found.setdefault(replace(caution, thresholds=(), counters=()), {})
-            details[one.condition.digest] = ": ".join(filter(None, [label(one.factors), detail]))
-    cautions = list(_uneven_chance(summary))
+            details[one.condition.digest] = ": ".join(filter(None, [one.label, detail]))
+    cautions = []
     for caution, details in found.items():
         named = list(details.values())[:_MOST_NAMED]
         if len(details) > len(named):
@@ -119,27 +126,13 @@ def _declared(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
             yield caution, listed(details)
 
 
-def _uneven_chance(summary: Sequence[ConditionSummary]) -> Iterator[ScoreCaution]:
-    """Where chance depends on what the agents did, one condition can beat another with no skill at all."""
-    chance: dict[str, dict[str, float]] = {}
-    for one in summary:
-        if score := one.main_score(one.first_in_role("chance")):
-            metric = one.declaration.metric(one.main_metric or "")
-            if metric.better == "higher":
-                chance.setdefault(metric.label, {})[one.condition.digest] = score.mean
-    for name, means in chance.items():
-        if (high := max(means.values())) > _UNEVEN * (low := min(means.values())) >= 0:
-            message = (
-                f"Chance alone scores {low:.3f} to {high:.3f} in {name} across these conditions. "
-                "Compare conditions by their margin over chance too."
-            )
-            yield ScoreCaution("uneven_chance", message, conditions=list(means))
-
-
 def _leak(summary: ConditionSummary, test: BaselineDifference | None) -> Iterator[tuple[Caution, str]]:
     if test is None or test.metric.better != "higher":
         return
-    means = {name: summary.scores[name, test.metric.name, "all"].mean for name in ("model", *summary.rivals)}
+    scores = {
+        name: summary.scores.get((name, test.metric.name, test.subset)) for name in ("model", *summary.rivals)
+    }
+    means = {name: score.mean for name, score in scores.items() if score}
     own = means.pop("model")
     # On little data the supervised one may fit badly. Beating it means nothing unless the others lose too.
     best = max(means.values())
@@ -152,5 +145,3 @@ def _partial(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
     total, complete = summary.runs.total(), summary.runs["complete"]
     if 0 < complete < total:
         yield _FAILED_RUNS, f"{total - complete} of {total}"
-    if summary.factors.get("edition", 1) > 1:
-        yield _EDITED, ""

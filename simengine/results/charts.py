@@ -70,6 +70,8 @@ def _lines(grid: Grid, title: str, values: dict[str, dict[ConditionSummary, Valu
             series += [(mark, *line) for mark, line in lines.items()]
         elif len(set(lines.values())) == 1:
             series.append((grid.mark(name), *next(iter(lines.values()))))
+        elif len(set((marks := grid.marks(name)).values())) > 1 and not str(grid.along).startswith("data."):
+            series += dict.fromkeys((marks[grid.series[mark][0]], *line) for mark, line in lines.items())
         else:
             own = grid.mark(name)
             series.append((own, (), ()))
@@ -96,7 +98,10 @@ def _scatter(grid: Grid, x: Measure, y: Measure) -> Scatter:
         return list(dict.fromkeys((across.value, up.value) for across, up in pairs if across and up))
 
     series = [(mark, points(line, "model")) for mark, line in grid.series.items()]
-    series += [(grid.mark(name), points(grid.conditions, name)) for name in grid.baselines([y])]
+    for name in grid.baselines([y]):
+        marks = grid.marks(name)
+        for mark in dict.fromkeys(map(marks.__getitem__, grid.conditions)):
+            series.append((mark, points([one for one in grid.conditions if marks[one] == mark], name)))
     upright = None
     for name in _truths(grid, [x]):
         if len(means := {score.mean for _, score in grid.scored(name, *x)}) == 1:
@@ -117,6 +122,7 @@ def profile_figure(grid: Grid, wanted: ScoreProfile) -> Figure:
         members = dict(sorted(members.items(), key=lambda item: int(item[1])))
     marks = {one: mark for mark, line in grid.series.items() for one in line}
     others = grid.baselines(list(members)) if wanted.lines else _truths(grid, list(members))
+    baselines = {name: grid.marks(name) for name in others}
     labels: dict[str, Any] = {name: getattr(wanted, name) for name in ("reference", "x_label", "y_label")}
     panels: list[AnyPanel] = []
     for title, conditions in _ends(grid) if members else ():
@@ -124,7 +130,7 @@ def profile_figure(grid: Grid, wanted: ScoreProfile) -> Figure:
         for name, one in [(name, one) for name in (*others, "model") for one in conditions]:
             scores = enumerate(one.scores.get((name, *measure)) for measure in members)
             if values := tuple((at, score.value) for at, score in scores if score):
-                series[marks[one] if name == "model" else grid.mark(name), values] = None
+                series[marks[one] if name == "model" else baselines[name][one], values] = None
         names = list(members.values())
         if series and wanted.lines:
             steps = list(map(int, names))
@@ -168,7 +174,7 @@ def margin_figure(grid: Grid, baselines: Sequence[BaselineDifference]) -> Figure
         return None
     tests: dict[str, dict[str, BaselineDifference]] = {}
     for row in rows:
-        tests.setdefault(grid.predictor(row.baseline).label, {})[row.condition_digest] = row
+        tests.setdefault(grid.baseline_title(row), {})[row.condition_digest] = row
     metric, shown = rows[0].metric, list(tests.items())[:MOST_PANELS]
     axis = f"Difference in {metric.label}"
     panels: list[AnyPanel] = []

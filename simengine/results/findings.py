@@ -5,22 +5,29 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from simengine.digests import to_json
 from simengine.document.words import estimate, sentences
 from simengine.results.cautions import about_scores
 from simengine.results.differences import (
+    MODEL_KEYS,
+    SIGNIFICANT,
     FactorDifference,
     baseline_differences,
     factor_differences,
     is_ordered,
 )
-from simengine.results.summary import ConditionSummary, label, level_name
+from simengine.results.levels import label
+from simengine.results.primary import primary_differences
+from simengine.results.summary import ConditionSummary
+from simengine.study.spec import Comparison
 
+Rows = Sequence[FactorDifference]
+_TOO_FEW = "Too few runs to tell"
 _OPENINGS = {
     "better": "Yes",
     "worse": "No, it hurts",
     "higher": "It raises the score",
     "lower": "It lowers the score",
+    "equivalent": "No, the effect is within the margin",
     "unclear": "No clear effect",
     "untested": "One run cannot tell",
 }
@@ -28,7 +35,7 @@ _OPENINGS = {
 
 @dataclass
 class Answer:
-    """About one factor: over all, or `within` one setting of the others."""
+    """About one factor: over all, or `within` one setting of some others."""
 
     factor: str
     metric: str
@@ -41,18 +48,25 @@ class Answer:
 
 
 class Findings:
-    def __init__(self, summary: Sequence[ConditionSummary]) -> None:
-        self.summary = summary
-        self.differences, self.baselines = factor_differences(summary), baseline_differences(summary)
+    def __init__(
+        self,
+        summary: Sequence[ConditionSummary],
+        comparisons: Sequence[Comparison] = (),
+        margin: float | None = None,
+    ) -> None:
+        self.summary, self.primary = summary, primary_differences(summary, comparisons)
+        self.differences = factor_differences(summary, margin)
+        self.baselines = baseline_differences(summary, margin)
         asked: dict[str, list[FactorDifference]] = defaultdict(list)
         for row in self.differences:
-            asked[to_json([row.factor, row.metric, row.subset, row.within])].append(row)
-        self.answers = list(map(_answer, asked.values()))
+            asked[row.question].append(row)
+        self.answers = [_answer(rows, list(asked.values())) for rows in asked.values()]
         self.cautions = about_scores(summary, self.baselines)
 
     def to_json(self) -> dict[str, list[dict[str, Any]]]:
         return {
             "summary": [one.to_json() for one in self.summary],
+            "primary": [row.to_json() for rows in self.primary for row in rows],
             "differences": [one.to_json() for one in self.differences],
             "baselines": [one.to_json() for one in self.baselines],
             "answers": list(map(asdict, self.answers)),
@@ -63,15 +77,28 @@ class Findings:
         }
 
 
-def _answer(rows: Sequence[FactorDifference]) -> Answer:
-    first = rows[0]
-    levels = list({to_json(level): level for row in rows for level in (row.against, row.level)}.values())
-    ordered = is_ordered(levels) and first.factor != "seed"
-    question, answer = _does_more_help(rows) if ordered else _which_is_best(rows, len(levels))
+def _answer(rows: Rows, every: Sequence[Rows]) -> Answer:
+    """The answer over all is given for each model, since a mean over models is true of none of them."""
+    first, answer = rows[0], _in_words(rows)
+    if first.within is None:
+        own = first.factor, first.metric, first.subset
+        parts = [
+            its for its in every if its[0].within and (its[0].factor, its[0].metric, its[0].subset) == own
+        ]
+        by_model = [its for its in parts if set(its[0].within_names) <= set(MODEL_KEYS)]
+        if by_model:
+            answer = " ".join(f"With {label(its[0].within_names)}: {_in_words(its)}" for its in by_model)
+        answer = sentences(
+            answer, _exception(by_model or [rows], [its for its in parts if its not in by_model])
+        )
+    name = first.name
+    question = f"Which {name} is better"
+    if _is_ordered(rows):
+        question = f"Do more {name} help" if name.endswith("s") else f"Does a higher {name} help"
     if first.subset == "answered":
         question += " on the agents that all models answered"
     if first.within:
-        question += f", with {label(first.within)}"
+        question += f", with {label(first.within_names)}"
     marked, tested = any(row.uses_truth for row in rows), any(row.p is not None for row in rows)
     answer = sentences(answer, "Some of these conditions used the truth." if marked else None)
     return Answer(
@@ -79,38 +106,61 @@ def _answer(rows: Sequence[FactorDifference]) -> Answer:
     )
 
 
-def _does_more_help(rows: Sequence[FactorDifference]) -> tuple[str, str]:
+def _exception(means: Sequence[Rows], settings: Sequence[Rows]) -> str | None:
+    """The largest clear difference in one setting that its mean hides. It allows for the search."""
+    hidden = []
+    for row in (row for its in settings for row in its if row.clear):
+        for mean in (one for its in means for one in its):
+            same = (mean.level, mean.against) == (row.level, row.against)
+            if same and mean.within_names.items() <= row.within_names.items() and mean.verdict != row.verdict:
+                hidden.append(row)
+    sure = [row for row in hidden if (row.p_adjusted or 0) * len(settings) <= SIGNIFICANT]
+    largest = max(sure, key=lambda row: abs(row.mean), default=None)
+    return f"But with {label(largest.within_names)}, {_change(largest)}." if largest else None
+
+
+def _is_ordered(rows: Rows) -> bool:
+    return rows[0].factor != "seed" and is_ordered([one for row in rows for one in (row.level, row.against)])
+
+
+def _in_words(rows: Rows) -> str:
+    return _does_more_help(rows) if _is_ordered(rows) else _which_is_best(rows)
+
+
+def _does_more_help(rows: Rows) -> str:
     widest = max(rows, key=lambda row: row.level - row.against)
-    answer = f"{_OPENINGS[widest.verdict]}: {_change(widest)}."
+    opening = _TOO_FEW if widest.too_few and widest.p is not None else _OPENINGS[widest.verdict]
+    answer = f"{opening}: {_change(widest)}."
     if widest.fails_only_the_correction:
         answer += " The interval excludes zero, but not after correcting for the number of comparisons."
     if contrary := [row for row in rows if row.clear and row.verdict != widest.verdict]:
         answer += f" But {_change(max(contrary, key=lambda row: abs(row.mean)))}."
-    name = widest.name
-    return f"Do more {name} help" if name.endswith("s") else f"Does a higher {name} help", answer
+    return answer
 
 
 def _change(row: FactorDifference) -> str:
-    return f"{row.metric.label} changes by {estimate(row.value, '+')} from {row.against} to {row.level}"
+    return f"{row.measure} changes by {estimate(row.value, '+')} from {row.against_name} to {row.level_name}"
 
 
-def _which_is_best(rows: Sequence[FactorDifference], levels: int) -> tuple[str, str]:
-    question, metric = f"Which {rows[0].name} is better", rows[0].metric
+def _which_is_best(rows: Rows) -> str:
+    widest = max(rows, key=lambda row: abs(row.mean))
     if all(row.verdict == "untested" for row in rows):
-        return question, "One run cannot tell."
+        return "One run cannot tell."
+    if all(row.verdict == "equivalent" for row in rows):
+        return f"They are equivalent in {widest.measure}, within {widest.margin:g}."
     if not any(row.clear for row in rows):
-        return question, f"No clear difference in {metric.label}."
-    if metric.better is None:
-        return (
-            question,
-            f"They differ in {metric.label}, for which the scenario declares no better direction.",
-        )
+        opening = _TOO_FEW if all(row.too_few for row in rows) else "No clear difference"
+        return f"{opening}: {_change(widest)}{', the largest gap' if len(rows) > 1 else ''}."
+    if widest.metric.better is None:
+        return f"They differ, and the scenario declares no better direction: {_change(widest)}."
     beats: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         if row.clear:
-            winner, loser = (row.level, row.against) if row.verdict == "better" else (row.against, row.level)
-            beats[level_name(winner)].append(level_name(loser))
+            names = row.level_name, row.against_name
+            winner, loser = names if row.verdict == "better" else names[::-1]
+            beats[winner].append(loser)
     ranked = sorted(beats.items(), key=lambda item: -len(item[1]))
     wins = "; ".join(f"{winner} beats {', '.join(losers)}" for winner, losers in ranked)
-    opening = ranked[0][0] if len(ranked[0][1]) == levels - 1 else "None beats all others"
-    return question, f"{opening}: in {metric.label}, {wins}."
+    levels = {name for row in rows for name in (row.level_name, row.against_name)}
+    opening = ranked[0][0] if len(ranked[0][1]) == len(levels) - 1 else "None beats all others"
+    return f"{opening}: in {widest.measure}, {wins}."

@@ -1,16 +1,17 @@
 """Results as data frames and graphs. pandas and networkx load on first use."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from simengine.engine.effects import NO_STEPS
 from simengine.errors import LogError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
-from simengine.results.summary import ConditionSummary, varying_factors
+from simengine.results.levels import levels_of
+from simengine.results.summary import ConditionSummary
 from simengine.scoring.score import Score
 
 if TYPE_CHECKING:
@@ -38,12 +39,12 @@ def _columns(factors: Mapping[str, Any]) -> dict[str, Any]:
 def runs_frame(runs: Sequence[Run], run_results: Mapping[str, RunResult]) -> "pd.DataFrame":
     import pandas as pd
 
-    factors = varying_factors(list({run.condition.id: run.condition for run in runs}.values()))
+    levels = levels_of(list({run.condition.id: run.condition for run in runs}.values()))
     rows = []
     for run in runs:
         run_result, condition = run_results[run.run_id], run.condition
         rows.append(
-            {"run_id": run.run_id, "model": condition.model["name"], **_columns(factors[condition.id])}
+            {"run_id": run.run_id, "model": condition.model["name"], **_columns(levels[condition.id].columns)}
             | {"world": run.world, "replicate": run.replicate, "status": run_result.status}
             | {"uses_truth": condition.uses_truth, "reason": run_result.reason}
             | {"turns": run_result.turns, "failed_turns": run_result.failed_turns}
@@ -69,7 +70,7 @@ def summary_frame(summary: Sequence[ConditionSummary]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [
-        _columns(one.factors)
+        _columns(one.levels.columns)
         | {key: (score | {"uses_truth": one.condition.uses_truth})[key] for key in _SCORE_COLUMNS}
         for one in summary
         for score in one.score_rows()
@@ -77,10 +78,18 @@ def summary_frame(summary: Sequence[ConditionSummary]) -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=None if rows else _SCORE_COLUMNS)
 
 
-def view_frame(log: Path, view: str, runs: "pd.DataFrame") -> "pd.DataFrame":
-    with Database(log) as database:
-        query = f"FROM {view} WHERE run_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY ALL"
-        frame = database.table(query, runs["run_id"].tolist()).to_pandas()
+def view_frame(
+    database: Database, view: str, runs: "pd.DataFrame", step: int | None = None
+) -> "pd.DataFrame":
+    """With a `step`, the ties as they stood after it."""
+    if step is not None:
+        if database.rows(
+            "SELECT 1 FROM store.outcomes SEMI JOIN runs USING (run_id) WHERE tie_steps IS NULL"
+        ):
+            raise LogError(NO_STEPS)
+        stood = f"(made IS NULL OR made <= {step:d}) AND (dropped IS NULL OR dropped > {step:d})"
+        view = f"(SELECT run_id, source, target FROM tie_history WHERE {stood})"
+    frame = database.table(f"FROM {view} SEMI JOIN runs USING (run_id) ORDER BY ALL").to_pandas()
     if view == "node_values":
         import pandas as pd
 
@@ -101,14 +110,12 @@ def choose_run(runs: Sequence[Run], frame: "pd.DataFrame", where: Mapping[str, A
     return runs[frame.index[0]]
 
 
-def graph_of(log: Path, run: Run, real: bool) -> "nx.Graph":
+def graph_of(database: Database, run: Run, run_result: RunResult, real: bool, step: int | None) -> "nx.Graph":
     import networkx as nx
 
-    with Database(log) as database:
-        reader = Reader(database)
-        world, truth = reader.worlds([run.world_key])[run.world_key]
-        run_result = reader.run_results().get(run.run_id, RunResult())
-        outcome = next((outcome for _, outcome in reader.outcomes([run])), None)
+    reader = Reader(database)
+    world, truth = reader.worlds([run.world_key])[run.world_key]
+    outcome = next((outcome for _, outcome in reader.outcomes([run])), None)
     if real and truth.ties is None:
         raise LogError(f"World {run.world} has no true ties. Leave out real=True.")
     if not real and (outcome is None or run_result.status == "incomplete"):
@@ -119,10 +126,11 @@ def graph_of(log: Path, run: Run, real: bool) -> "nx.Graph":
     for node, name in enumerate(world.nodes):
         known = {key: column[node] for key, column in world.attributes.items() if column[node] is not None}
         graph.add_nodes_from([(name, known)])
+    ties = truth.ties or ()
     if outcome and not real:
-        for entry in outcome.values:
+        ties = outcome.ties if step is None else outcome.ties_at(step)
+        for entry in (one for one in outcome.values if step is None or one.step <= step):
             holder = graph.graph if entry.node is None else graph.nodes[world.nodes[entry.node]]
             holder[entry.name] = entry.value
-    ties = outcome.ties if outcome and not real else truth.ties or ()
     graph.add_edges_from((world.nodes[source], world.nodes[target]) for source, target in ties)
     return graph

@@ -6,10 +6,19 @@ from itertools import pairwise
 from typing import Any
 
 from simengine.digests import to_json
-from simengine.document import marks
+from simengine.document.marks import (
+    GREY,
+    INK,
+    MOST_ROWS,
+    MOST_SERIES,
+    Mark,
+    baseline_mark,
+    series_mark,
+)
 from simengine.document.words import in_words, sentences
 from simengine.results.differences import BaselineDifference, is_ordered
-from simengine.results.summary import ConditionSummary, Mean, label, level_name
+from simengine.results.levels import label
+from simengine.results.summary import ConditionSummary, Mean
 from simengine.scoring.score import Metric, Predictor, family_member
 
 Measure = tuple[str, str]
@@ -39,9 +48,11 @@ class Grid:
         return next(one for key, one in self.keys.items() if key[0] == name).predictor(name)
 
     def title(self, metric: str, subset: str = "all") -> str:
-        labels = {"answered": "answered by all", **self.conditions[0].declaration.subset_labels}
-        name = self.metric(metric).label
-        return name if subset == "all" else f"{name} ({labels.get(subset, in_words(subset))})"
+        return next(one for key, one in self.keys.items() if key[1] == metric).title(metric, subset)
+
+    def baseline_title(self, row: BaselineDifference) -> str:
+        name = self.predictor(row.baseline).label
+        return name if row.subset == "all" else f"{name}, in {row.measure}"
 
     def scored(self, predictor: str, metric: str, subset: str = "all") -> list[tuple[ConditionSummary, Mean]]:
         key = predictor, metric, subset
@@ -68,7 +79,8 @@ class Grid:
         """The metrics that the scenario puts first, or else all that it has."""
         known = list(dict.fromkeys(key[1:] for key in self.keys))
         overall = [one for one in known if one[1] == "all"]
-        return self.measures(self.conditions[0].declaration.headline) or overall or known
+        declared = self.measures(self.conditions[0].declaration.headline) or overall or known
+        return list(dict.fromkeys([*self.measures([self.conditions[0].wanted_metric or ""]), *declared]))
 
     def baselines(self, measures: Sequence[Measure], beside: Sequence[str] | None = None) -> list[str]:
         names = dict.fromkeys(key[0] for key in self.keys if key[1:] in measures and key[0] != "model")
@@ -82,16 +94,16 @@ class Grid:
 
     def levels(self, condition: ConditionSummary) -> list[str]:
         """A cell for each factor. The last bears the mark of a condition that used the truth."""
-        *cells, last = [level_name(condition.factors[key]) for key in self.factors] or [""]
+        *cells, last = [condition.levels.names[key] for key in self.factors] or [""]
         return [*cells, last + self.star(condition)]
 
     def name(self, condition: ConditionSummary, without: str | None = None) -> str:
         """As in `local, rounds 4`: a factor is named only where its value is no word."""
         words = []
         for key in (key for key in self.factors if key != without):
-            value = condition.factors[key]
-            lead = "" if isinstance(value, str) else f"{in_words(key.removeprefix('data.'))} "
-            words.append(lead + marks.short(level_name(value)))
+            is_word = isinstance(condition.levels.columns[key], str) and condition.factors[key] is not None
+            lead = "" if is_word else f"{in_words(key.removeprefix('data.'))} "
+            words.append(lead + condition.levels.names[key])
         return (", ".join(words) or "model") + self.star(condition)
 
     def about_intervals(self, measures: Sequence[Measure]) -> str:
@@ -105,36 +117,50 @@ class Grid:
     @cached_property
     def along(self) -> str | None:
         """The factor that goes on the x axis, if there is a numeric one."""
-        keys = [key for key in self.factors if key not in ("seed", "edition")]
-        numeric = [key for key in keys if is_ordered(self._levels(key))]
+        numeric = [key for key in self.factors if key != "seed" and is_ordered(self._levels(key))]
         return max(numeric, key=lambda key: len(self._levels(key)), default=None)
 
     def place(self, condition: ConditionSummary) -> float:
         return condition.factors[self.along] if self.along else 0
 
     @cached_property
-    def series(self) -> dict[marks.Mark, list[ConditionSummary]]:
+    def series(self) -> dict[Mark, list[ConditionSummary]]:
         """The conditions that differ only along the x axis, in its order."""
         found: dict[str, list[ConditionSummary]] = {}
         for one in sorted(self.conditions, key=self.place):
             others = [one.factors[key] for key in self.factors if key != self.along]
             found.setdefault(to_json([others, self.star(one)]), []).append(one)
         lines = enumerate(found.values())
-        return {marks.series_mark(self.name(line[0], self.along), at): line for at, line in lines}
+        return {series_mark(self.name(line[0], self.along), at): line for at, line in lines}
 
-    def mark(self, name: str) -> marks.Mark:
+    def mark(self, name: str) -> Mark:
         """A baseline's, which is the same in every figure of a page."""
         own = self.predictor(name)
         names = list(dict.fromkeys(key[0] for key in self._whole.keys if key[0] != "model"))
         if own.role == "truth":
-            return marks.Mark(own.label, marks.INK, "*", weight=1.1)
+            return Mark(own.label, INK, "*", weight=1.1)
         if name == self._whole.conditions[0].first_in_role("chance"):
-            return marks.Mark(own.label, marks.GREY, "x", "dotted", True, 1)
-        return marks.baseline_mark(own.label, names.index(name))
+            return Mark(own.label, GREY, "x", "dotted", True, 1)
+        return baseline_mark(own.label, names.index(name))
+
+    def marks(self, name: str) -> dict[ConditionSummary, Mark]:
+        """A baseline's in each condition. Each real network that was studied has a mark of its own."""
+        own, whole = self.mark(name), self._whole
+        keys = [key for key in whole.factors if key.startswith("data.")]
+        if not keys or self.predictor(name).role != "truth":
+            return dict.fromkeys(whole.conditions, own)
+        labels = {one: ", ".join(one.levels.names[key] for key in keys) for one in whole.conditions}
+        marks = {
+            text: series_mark(f"{own.label} ({text})", at)._replace(
+                hollow=True, line="dashed", weight=own.weight
+            )
+            for at, text in enumerate(dict.fromkeys(labels.values()))
+        }
+        return {one: marks[text] for one, text in labels.items()}
 
     def parts(self) -> list[tuple[str, "Grid"]]:
         """Few enough conditions for one figure each, with what each part has in common."""
-        lines, most = list(self.series.values()), marks.MOST_SERIES if self.along else marks.MOST_ROWS
+        lines, most = list(self.series.values()), MOST_SERIES if self.along else MOST_ROWS
         if len(lines) <= most:
             return [("", self)]
         if len(others := [key for key in self.factors if key != self.along]) < 2:
@@ -143,12 +169,14 @@ class Grid:
             cuts = [[one for line in lines[start:end] for one in line] for start, end in ends]
             return [(f"part {at}", Grid(cut, self._whole)) for at, cut in enumerate(cuts, 1)]
         key = min(others, key=lambda key: (key != "model", len(self._levels(key))))
-        parts = []
-        for level in self._levels(key):
-            same = [one for one in self.conditions if to_json(one.factors[key]) == to_json(level)]
-            for inner, part in Grid(same, self._whole).parts():
-                parts.append((", ".join(filter(None, [label({key: level}), inner])), part))
-        return parts
+        levels: dict[str, list[ConditionSummary]] = {}
+        for one in self.conditions:
+            levels.setdefault(one.levels.names[key], []).append(one)
+        return [
+            (", ".join(filter(None, [label({key: name}), inner])), part)
+            for name, some in levels.items()
+            for inner, part in Grid(some, self._whole).parts()
+        ]
 
     def _levels(self, key: str) -> list[Any]:
         return list({to_json(one.factors[key]): one.factors[key] for one in self.conditions}.values())

@@ -126,7 +126,7 @@ def score_runs(
 ) -> Scored:
     """Stored scores stand unless their basis changed.
 
-    With `setups`, by condition digest, only those conditions are scored.
+    With `setups`, by condition digest, only those conditions are scored. A trusted plug-in scores anew.
     `params` rescore under other settings, and leave nothing to store.
     With `partial`, a plug-in that may not run is no error.
     """
@@ -154,7 +154,7 @@ def score_runs(
                 for run in all_runs
                 if run.run_id in finished
             }
-            again = bool(params) or (bool(condition.scenario["source"]) and bool(setups or trust))
+            again = bool(params) or (bool(condition.scenario["source"]) and bool(trust))
             stale = {key for key, one in basis.items() if again or bases.get(key) not in (one, COPIED)}
             due = [run for run in all_runs if run.run_id in stale]
             if not due:

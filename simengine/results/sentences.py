@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from simengine.document.words import estimate, listed, number, sentences
-from simengine.results.differences import BaselineDifference
+from simengine.results.differences import MODEL_KEYS, BaselineDifference
 from simengine.results.findings import Findings
 from simengine.results.grid import Grid, grids_of
+from simengine.results.primary import in_sentence
 from simengine.results.summary import ConditionSummary, Mean
 from simengine.scoring.score import Metric
 from simengine.text import plural
@@ -18,6 +19,8 @@ _VERDICTS = {
     "worse": ("No, it does worse", "it does worse"),
     "higher": ("Yes, it is higher", "it is higher"),
     "lower": ("Yes, it is lower", "it is lower"),
+    "equivalent": ("No, they are equivalent within the margin", "they are equivalent within the margin"),
+    "too few": ("Too few runs to tell", "there are too few runs to tell"),
     "unclear": ("No clear difference", "there is no clear difference"),
     "untested": ("One run cannot tell", "one run cannot tell"),
 }
@@ -29,10 +32,17 @@ Tests = dict[str, list[BaselineDifference]]
 
 def in_sentences(findings: Findings) -> list[str]:
     grids, lines = grids_of(findings.summary), []
+    for at, rows in enumerate(findings.primary, 1):
+        lines += list(map(in_sentence, rows)) or [f"Primary comparison {at} has no scored runs to compare."]
+    if lines:
+        lines.append("The study named no other comparison, so those that follow are exploratory.")
     for name, grid in grids.items():
         first, *rest = _about(grid, findings.baselines)
         lines += [f"In {name}: {first}" if len(grids) > 1 else first, *rest]
-    lines += [f"{one.question} {one.answer}" for one in findings.answers if one.tested and one.within is None]
+    failures = any(one.failed_turns for one in findings.summary)
+    for one in findings.answers:
+        if one.tested and one.within is None and (failures or one.subset != "answered"):
+            lines.append(f"{one.question} {one.answer}")
     return lines or ["The log holds no runs yet."]
 
 
@@ -52,9 +62,20 @@ def _about(grid: Grid, baselines: Sequence[BaselineDifference]) -> Iterator[str]
     if not tests:
         yield f"No baseline has a score in {metric.label}, so there is nothing to hold this against."
     elif all(row.verdict == "untested" for rows in tests.values() for row in rows):
-        yield _untested(grid, metric, _rivals(grid, tests, metric))
+        yield _untested(grid, metric, _rivals(grid, tests, metric), tests)
     else:
-        yield from (_against(called, tests[name]) for name, called in _rivals(grid, tests, metric).items())
+        for name, called in _rivals(grid, tests, metric).items():
+            yield from (_against(subject, called, rows) for subject, rows in _by_model(tests[name]).items())
+
+
+def _by_model(rows: list[BaselineDifference]) -> dict[str, list[BaselineDifference]]:
+    """By what a sentence calls them. Where the verdicts are not all one, each model gets its own."""
+    found = defaultdict(list)
+    alike = len({row.verdict for row in rows}) == 1
+    for row in rows:
+        name = " ".join(row.level_names[key] for key in MODEL_KEYS if key in row.level_names)
+        found[("the models" if alike else name) if name else "the model"].append(row)
+    return found
 
 
 def _level(grid: Grid, metric: Metric, scored: Sequence[tuple[ConditionSummary, Mean]]) -> str:
@@ -94,30 +115,36 @@ def _rivals(grid: Grid, tests: Tests, metric: Metric) -> dict[str, str]:
     return rivals or {name: f"the baseline “{grid.predictor(name).label}”" for name in list(tests)[:3]}
 
 
-def _untested(grid: Grid, metric: Metric, rivals: dict[str, str]) -> str:
+def _untested(grid: Grid, metric: Metric, rivals: dict[str, str], tests: Tests) -> str:
+    def span(predictor: str, subset: str) -> str:
+        means = [score.mean for _, score in grid.scored(predictor, metric.name, subset)]
+        return " to ".join(dict.fromkeys(str(number(end(means))) for end in (min, max)))
+
     beside = []
     for name, called in rivals.items():
-        means = [score.mean for _, score in grid.scored(name, metric.name)]
-        beside.append(
-            f"{called} has {' to '.join(dict.fromkeys(str(number(end(means))) for end in (min, max)))}"
-        )
+        subset = tests[name][0].subset
+        beside.append(f"{called} has {span(name, subset)}")
+        if subset != "all":
+            beside[-1] += f" in {tests[name][0].measure}, where the model has {span('model', subset)}"
     return (
         f"Beside it, {listed(beside)}. One run gives no interval, so no difference can be claimed: "
         "add replicates or worlds."
     )
 
 
-def _against(called: str, rows: Sequence[BaselineDifference]) -> str:
-    metric, counts = rows[0].metric, Counter[str](row.verdict for row in rows)
+def _against(subject: str, called: str, rows: Sequence[BaselineDifference]) -> str:
+    counts = Counter("too few" if row.too_few and row.p is not None else row.verdict for row in rows)
     if len(counts) > 1:
         parts = (
             f"{part} in {counts[verdict]:,}" for verdict, (_, part) in _VERDICTS.items() if verdict in counts
         )
         answer = f"Of {len(rows):,} conditions, {listed(parts)}"
     else:
-        answer = _VERDICTS[rows[0].verdict][0]
+        answer = _VERDICTS[next(iter(counts))][0]
         if len(rows) > 1:
-            answer += f" in {'any of the' if 'unclear' in counts else 'all'} {len(rows):,} conditions"
+            answer += (
+                f" in {'any of the' if rows[0].verdict == 'unclear' else 'all'} {len(rows):,} conditions"
+            )
     if alone := sum(row.fails_only_the_correction for row in rows):
         which = "the interval" if len(rows) == 1 else f"{alone:,} of these intervals"
         verb = "excludes" if alone == 1 else "exclude"
@@ -126,8 +153,8 @@ def _against(called: str, rows: Sequence[BaselineDifference]) -> str:
         )
     low, high = (estimate(pick(rows, key=lambda row: row.mean).value, "+") for pick in (min, max))
     size = f"is {low}" if low == high else f"runs from {low} to {high}"
-    verb = "beat" if metric.better else "differ from"
-    sentence = f"Did the model {verb} {called}? {answer}. The difference in {metric.label} {size}."
+    verb = "beat" if rows[0].metric.better else "differ from"
+    sentence = f"Did {subject} {verb} {called}? {answer}. The difference in {rows[0].measure} {size}."
     if marked := [row for row in rows if row.uses_truth]:
         wins = sum(row.verdict == "better" for row in marked)
         sentence += f" The truth was used in {plural(len(marked), 'condition')}"

@@ -11,14 +11,15 @@ import orjson
 from simengine.digests import to_json
 from simengine.document.marks import Value
 from simengine.log.records import Condition, Run, RunResult
+from simengine.results.levels import Levels, label, levels_of, settings_of
 from simengine.scenarios.declaration import Declaration
 from simengine.scoring.score import Score
-from simengine.study.spec import flatten
 
 Place = tuple[str, int]
 """A world and a replicate."""
 Key = tuple[str, str, str]
 """A predictor, a metric and a subset."""
+Range = tuple[float | None, float | None]
 
 
 @dataclass(kw_only=True)
@@ -41,12 +42,13 @@ class Mean:
 
 @dataclass(eq=False)
 class ConditionSummary:
-    """The runs that may be pooled: one condition, with one wording and one version of its code."""
+    """The runs that may be pooled: those of one condition."""
 
     condition: Condition
     declaration: Declaration
-    factors: dict[str, Any]
+    levels: Levels
     """What tells it from the others."""
+    wanted_metric: str | None = None
     values: dict[Key, dict[Place, float]] = field(default_factory=lambda: defaultdict(dict))
     runs: Counter[str] = field(default_factory=Counter)
     """By status."""
@@ -54,19 +56,48 @@ class ConditionSummary:
     turns: int = 0
     failed_turns: int = 0
 
+    @property
+    def factors(self) -> dict[str, Any]:
+        return self.levels.values
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Whether or not they vary."""
+        return settings_of(self.condition)
+
+    @property
+    def label(self) -> str:
+        return label(self.levels.names)
+
     @cached_property
     def scores(self) -> dict[Key, Mean]:
-        return {key: mean_of(values) for key, values in self.values.items()}
+        ranges = {name: self.declaration.metric(name).range for name in {key[1] for key in self.values}}
+        return {key: mean_of(values, ranges[key[1]]) for key, values in self.values.items()}
 
     @cached_property
     def main_metric(self) -> str | None:
         scored = [metric for by, metric, subset in self.values if (by, subset) == ("model", "all")]
-        return next((metric for metric in (*self.declaration.headline, *scored) if metric in scored), None)
+        wanted = [self.wanted_metric] if self.wanted_metric else [*self.declaration.headline, *scored]
+        return next((metric for metric in wanted if metric in scored), None)
+
+    def common_subset(self, baseline: str, metric: str | None) -> str | None:
+        """Where the baseline and the model are both scored: on all, or else on the first such subset."""
+        subsets = [on for by, name, on in self.values if (by, name) == (baseline, metric)]
+        common = [on for on in subsets if ("model", metric, on) in self.values]
+        return "all" if "all" in common else next(iter(common), None)
+
+    def chance(self, metric: str, subset: str) -> dict[Place, float] | None:
+        """What a guesser would have scored in each run."""
+        keys = (
+            (one.name, metric, subset) for one in self.declaration.known_predictors() if one.role == "chance"
+        )
+        return next((self.values[key] for key in keys if key in self.values), None)
 
     @cached_property
     def rivals(self) -> dict[str, str]:
         """The baselines that the model is tested against, by role. Only the first chance is among them."""
-        scored = [by for by, *rest in self.values if rest == [self.main_metric, "all"] and by != "model"]
+        predictors = dict.fromkeys(by for by, _, _ in self.values if by != "model")
+        scored = [by for by in predictors if self.common_subset(by, self.main_metric)]
         roles = {name: self.declaration.predictor(name).role for name in scored}
         chance = self.first_in_role("chance", roles)
         return {
@@ -81,9 +112,6 @@ class ConditionSummary:
             return None
         return next(one.name for one in self.declaration.known_predictors() if roles.get(one.name) == role)
 
-    def main_score(self, predictor: str | None) -> Mean | None:
-        return self.scores.get((predictor or "", self.main_metric or "", "all"))
-
     def score_rows(self) -> list[dict[str, Any]]:
         return [
             dict(zip(("predictor", "metric", "subset"), key, strict=True))
@@ -97,6 +125,7 @@ class ConditionSummary:
             "condition_id": condition.id,
             "condition_digest": condition.digest,
             "factors": self.factors,
+            "level_names": self.levels.names,
             "scenario": condition.scenario["name"],
             "headline": list(self.declaration.headline),
             "main_metric": self.main_metric,
@@ -119,14 +148,15 @@ def summarise(
     results: Mapping[str, RunResult],
     scores: Mapping[str, Sequence[Score]],
     declarations: Mapping[str, Declaration],
+    metric: str | None = None,
 ) -> list[ConditionSummary]:
-    """A condition that was edited between its runs has one summary for each `edition`."""
+    """Of runs from one edition. `metric` stands in for the main one."""
     conditions = {run.condition.digest: run.condition for run in runs}
-    factors, editions, found = varying_factors(list(conditions.values())), Counter[str](), {}
-    for name, condition in conditions.items():
-        editions[condition.id] += 1
-        edition = {"edition": editions[condition.id]} if len(conditions) > len(factors) else {}
-        found[name] = ConditionSummary(condition, declarations[name], factors[condition.id] | edition)
+    levels = levels_of(list(conditions.values()))
+    found = {
+        name: ConditionSummary(one, declarations[name], levels[one.id], metric)
+        for name, one in conditions.items()
+    }
     for run in runs:
         summary, result, place = found[run.condition.digest], results[run.run_id], (run.world, run.replicate)
         summary.runs[result.status] += 1
@@ -138,7 +168,8 @@ def summarise(
     return list(found.values())
 
 
-def mean_of(values: Mapping[Place, float]) -> Mean:
+def mean_of(values: Mapping[Place, float], limits: Range = (None, None)) -> Mean:
+    """Its interval stays within the limits, which the true mean cannot pass."""
     # Imported here, so that a study run without scores never loads SciPy.
     from simengine.scoring.intervals import COVERS, estimate_mean
 
@@ -146,29 +177,9 @@ def mean_of(values: Mapping[Place, float]) -> Mean:
     for (world, _), value in values.items():
         by_world[world].append(value)
     found = estimate_mean(by_world)
-    return Mean(**found._asdict(), covers=COVERS[found.method])
-
-
-def varying_factors(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
-    """By condition id: its values for the keys on which these conditions differ."""
-    settings = {
-        one.id: one.factors | flatten({"params": one.params}) | {"model": one.model["name"]}
-        for one in conditions
-    }
-    if len({one.model["name"] for one in conditions}) == len({one.model["identity"] for one in conditions}):
-        for values in settings.values():
-            del values["model.identity"]
-    keys = dict.fromkeys(key for values in settings.values() for key in values)
-    varying = [key for key in keys if len({to_json(values.get(key)) for values in settings.values()}) > 1]
-    return {name: {key: values.get(key) for key in varying} for name, values in settings.items()}
-
-
-def label(factors: Mapping[str, Any]) -> str:
-    """Factors in a few words, such as `policy local, attributes 4`."""
-    return ", ".join(f"{key.removeprefix('params.')} {level_name(value)}" for key, value in factors.items())
-
-
-def level_name(value: Any) -> str:
-    if isinstance(value, list):
-        return "+".join(map(str, value)) or "none"
-    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    mean, (lowest, highest) = Mean(**found._asdict(), covers=COVERS[found.method]), limits
+    if mean.low is not None and lowest is not None and mean.mean >= lowest:
+        mean.low = max(mean.low, float(lowest))
+    if mean.high is not None and highest is not None and mean.mean <= highest:
+        mean.high = min(mean.high, float(highest))
+    return mean

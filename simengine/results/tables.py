@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simengine.document.blocks import Cell, ScoreTable, Table
-from simengine.document.marks import short
 from simengine.document.words import Number, estimate, in_words, listed, p_value, sentences
 from simengine.results.differences import BaselineDifference, Difference, FactorDifference
 from simengine.results.grid import Grid
-from simengine.results.summary import ConditionSummary, Mean, label, level_name
+from simengine.results.levels import label
+from simengine.results.summary import ConditionSummary, Mean
 
 _MOST_COLUMNS = 12
 _FEW_CONDITIONS = 4
 _TESTS = (
     "Differences are paired by world and replicate. Each 95% interval stands alone. The p-value has Holm's "
-    "correction for all tests of its kind, and the verdict rests on it."
+    "correction for the tests that answer one question, and the verdict rests on it."
 )
 _TEST_HEADER = ("metric", "difference", "adjusted p", "verdict")
 
@@ -26,7 +26,7 @@ def overview(grid: Grid) -> Table:
     predictors = ["model", *grid.baselines(measures if few else measures[:1])]
     rows: list[list[Cell]] = []
     for one in grid.conditions:
-        lead: list[Cell] = [*map(short, grid.levels(one)), _runs(one), one.failed_turns or None]
+        lead: list[Cell] = [*grid.levels(one), _runs(one), one.failed_turns or None]
         if not few:
             scores = [one.scores.get((name, *first)) for first in measures[:1] for name in predictors]
             rows.append([*lead, *_cells(scores)])
@@ -93,8 +93,8 @@ def difference_table(differences: Sequence[FactorDifference]) -> Table:
     rows: list[list[Cell]] = []
     for row in sorted(differences, key=lambda row: row.within is not None):
         if row.p is not None:
-            levels = f"{level_name(row.level)} minus {level_name(row.against)}{'*' if row.uses_truth else ''}"
-            within = label(row.within) if row.within else "all other settings"
+            levels = f"{row.level_name} minus {row.against_name}{'*' if row.uses_truth else ''}"
+            within = label(row.within_names) if row.within else "all other settings"
             rows.append([row.name, levels, within, *_test(row)])
     header = ["factor", "levels", "within", *_TEST_HEADER]
     return Table.of_any_length("Differences between conditions", header, rows, _TESTS)
@@ -112,5 +112,5 @@ def every_score(grid: Grid) -> Table:
 
 
 def _test(row: Difference) -> list[Cell]:
-    name = row.metric.label if row.subset == "all" else f"{row.metric.label} (answered by all)"
-    return [name, estimate(row.value, "+"), p_value(row.p_adjusted), row.verdict]
+    verdict = "too few runs" if row.too_few else row.verdict
+    return [row.measure, estimate(row.value, "+"), p_value(row.p_adjusted), verdict]

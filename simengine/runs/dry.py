@@ -1,6 +1,6 @@
 """Taking a run's turns with made-up replies, to see what it would send. Nothing is sent or kept."""
 
-from collections.abc import Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from simengine.models.caller import Caller, Replies
 from simengine.models.protocol import Request, Response
 from simengine.models.scripted import example
 from simengine.observer import PLAIN, Observer, Tally
-from simengine.results.summary import varying_factors
+from simengine.results.levels import label, levels_of
 from simengine.runs.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design, resolve
@@ -33,8 +33,10 @@ class DryCall(NamedTuple):
 class DryRun:
     """It stands in for the session and for the model. Turns whose replies are in `logged` use those."""
 
-    def __init__(self, run: Run, scenario: Scenario, logged: Replies | None = None) -> None:
-        self.tally, self.received = Tally(), False
+    def __init__(
+        self, run: Run, scenario: Scenario, logged: Replies | None = None, inputs: Sequence[Any] = ()
+    ) -> None:
+        self.tally, self.received, self._inputs = Tally(), False, list(inputs)
         self._scenario, self._logged = scenario, {} if logged is None else logged
         self._random, self._calls = Random(0), list[tuple[Request, str]]()
         self._job = RunJob(run, self, 0, 0)
@@ -73,7 +75,7 @@ class DryRun:
 
     async def channel(self, run: Run) -> Channel:
         self.received = True
-        return RecordedInputs([])
+        return RecordedInputs(self._inputs)
 
     async def complete(self, request: Request) -> Response:
         self._calls.append((request, to_json(example(request.schema.json, self._random))))
@@ -115,10 +117,11 @@ def preview(
     firsts: dict[str, Run] = {}
     for run in design.runs:
         firsts.setdefault(run.condition.id, run)
-    factors = varying_factors([run.condition for run in firsts.values()])
+    levels = levels_of([run.condition for run in firsts.values()])
     return [
         {
-            "factors": factors[name],
+            "factors": levels[name].values,
+            "condition": label(levels[name].names),
             "world": run.world,
             "replicate": run.replicate,
             "turn": turn.name,

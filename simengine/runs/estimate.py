@@ -22,7 +22,8 @@ from simengine.models.queues import BATCH_CONCURRENCY
 from simengine.models.tokens import estimate_tokens, part_tokens
 from simengine.observer import Observer
 from simengine.runs.dry import DryRun
-from simengine.runs.register import current_results, still_to_run
+from simengine.runs.register import current_results, still_to_run, take_logged_ids
+from simengine.runs.reuse import paying_twice
 from simengine.study.design import Design, resolve
 from simengine.study.spec import Study, StudyLike
 
@@ -163,9 +164,11 @@ def estimate(
 ) -> Estimate:
     """Calls, tokens, cost and time still to pay, less what the log holds."""
     loaded = Study.load(study).override(set or {})
-    design = resolve(loaded, observer or Observer())
     path = Path(log or loaded.default_log)
+    design = resolve(loaded, observer or Observer(), path)
     with Database(path) if path.exists() and path.stat().st_size else nullcontext() as database:
+        if database:
+            take_logged_ids(design, Reader(database))
         return forecast(design, database)
 
 
@@ -187,6 +190,8 @@ def forecast(design: Design, database: Database | None) -> Estimate:
         models.append(_for_model(choice, [demands[name] for name in names], database))
     problems = [f"World {counted[name].world}: {one.problem}" for name, one in demands.items() if one.problem]
     left = sum(bool(demands[one.run_id].calls or demands[one.run_id].problem) for one in stand_ins.values())
+    if database and left and (why := paying_twice(design, Reader(database).conditions(), database)):
+        problems.insert(0, why)
     return Estimate(len(design.runs), left, models, problems, any(one.grows for one in demands.values()))
 
 

@@ -7,7 +7,7 @@ import orjson
 
 from simengine.engine.effects import Outcome
 from simengine.engine.state import RunState
-from simengine.engine.steps import Turn
+from simengine.engine.steps import Ask, Turn
 from simengine.errors import RunError
 from simengine.log.records import Run, RunResult, outcome_digest
 from simengine.models.caller import Caller
@@ -80,6 +80,7 @@ class RunJob:
         self._caller = await self._host.caller(self.run)
         self._channel: Channel | None = None
         self._input: Any = None
+        self._asks: dict[Turn, Ask | None] = {}
         try:
             self._scenario = self._host.scenario_for(self.run)
             self._state = RunState(self._scenario.world, self._scenario.plan())
@@ -87,12 +88,21 @@ class RunJob:
             raise blame(error, f"while planning world {self.run.world}") from error
         return self._state
 
+    def prefix(self, turn: Turn) -> int | None:
+        try:
+            if turn not in self._asks:
+                self._asks[turn] = self._scenario.ask(turn, self._state.view(turn))
+            ask = self._asks[turn]
+            return hash(ask.shared) if ask and ask.shared and not ask.lead else None
+        except Exception as error:
+            raise blame(error, f"in turn {turn.name} of world {self.run.world}") from error
+
     async def take(self, turn: Turn) -> bool:
         scenario, state, tally = self._scenario, self._state, self._host.tally
         view = state.view(turn)
         made = 0
         try:
-            ask = scenario.ask(turn, view)
+            ask = self._asks.pop(turn) if turn in self._asks else scenario.ask(turn, view)
             if ask is None:
                 state.skip(turn)
             else:
@@ -142,7 +152,7 @@ class RunJob:
         self._host.tally.turns -= self.turns - self._taken
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, run_result, outcome, self._caller.used)
-        del self._state, self._scenario, self._caller
+        del self._state, self._scenario, self._caller, self._asks
 
     def _publish(self) -> None:
         if self._channel and self._input is not None:

@@ -6,32 +6,36 @@ import sys
 import threading
 import time
 from collections.abc import Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from math import inf
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_TIME_TO_WIND_DOWN_S = 3.0
+_SAME_PRESS_S = 0.1
+"""A launcher may pass on the signal that the terminal has sent already."""
 
 
 class _Interrupt:
-    """Ctrl-C raises at once, as in any program, except while calls are in flight: those are wound down."""
+    """Ctrl-C raises at once, as in any program, except while turns are taken.
+
+    Then the first press cancels the work, which collects the replies in flight, and the second drops them.
+    """
 
     def __init__(self) -> None:
         self.task: asyncio.Task[Any] | None = None
         self.gentle = False
-        self.first_at: float | None = None
+        self.presses = 0
+        self._last_at = -inf
 
     def __call__(self, *signal: object) -> None:
-        if self.first_at is None:
-            self.first_at = time.monotonic()
-            if self.task and self.gentle:
-                self.task.get_loop().call_soon_threadsafe(self.task.cancel)
-                return
-        elif time.monotonic() - self.first_at < _TIME_TO_WIND_DOWN_S:
+        if time.monotonic() - self._last_at < _SAME_PRESS_S:
             return
-        raise KeyboardInterrupt
+        self.presses, self._last_at = self.presses + 1, time.monotonic()
+        if not (self.task and self.gentle and self.presses <= 2):
+            raise KeyboardInterrupt
+        self.task.get_loop().call_soon_threadsafe(self.task.cancel)
 
 
 _interrupt: ContextVar[_Interrupt | None] = ContextVar("interrupt", default=None)
@@ -72,12 +76,12 @@ def _handling_ctrl_c() -> Iterator[_Interrupt]:
         yield interrupt
     except (asyncio.CancelledError, RuntimeError):
         # DuckDB turns a Ctrl-C that comes during a query into a RuntimeError.
-        if interrupt.first_at is None:
+        if not interrupt.presses:
             raise
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         _interrupt.reset(token)
-    if interrupt.first_at is not None:
+    if interrupt.presses:
         raise KeyboardInterrupt
 
 
@@ -95,10 +99,15 @@ def _beside_the_running_loop(work: Coroutine[Any, Any, T]) -> T:
     task = loop.create_task(work)
     try:
         with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            except KeyboardInterrupt:
-                loop.call_soon_threadsafe(task.cancel)
-                raise
+            done, interrupted = thread.submit(loop.run_until_complete, task), False
+            while not done.done():
+                try:
+                    wait([done])
+                except KeyboardInterrupt:
+                    loop.call_soon_threadsafe(task.cancel)
+                    interrupted = True
+            if interrupted:
+                raise KeyboardInterrupt
+            return done.result()
     finally:
         loop.close()

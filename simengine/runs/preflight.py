@@ -1,12 +1,16 @@
 """The checks between opening a log and spending on it."""
 
-from simengine.errors import StudyError
+from simengine.errors import LogError, StudyError
 from simengine.log.database import Database
+from simengine.log.files import missing_tail
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
+from simengine.log.spending import book_lost_tail
 from simengine.observer import Observer
+from simengine.results.primary import check_comparisons
 from simengine.runs.estimate import demands_of, forecast
 from simengine.runs.register import current_results, still_to_run
+from simengine.runs.reuse import check_moved_endpoints, check_shared_ids, paying_twice
 from simengine.study.design import Design
 from simengine.text import plural
 
@@ -17,12 +21,17 @@ def preflight(design: Design, database: Database, observer: Observer, *, yes: bo
     reader = Reader(database)
     run_results = current_results(design, reader)
     runs = still_to_run(design, run_results)
-    _check_shared_ids(design, reader, observer)
+    logged = reader.conditions()
+    check_comparisons(design)
+    check_shared_ids(design, logged, observer)
+    if paying_twice(design, logged, database) and (estimate := forecast(design, database)).problems:
+        raise StudyError(f"{estimate.problems[0]} Nothing was sent.")
     unfinished = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "incomplete"]
     for model in dict.fromkeys(design.models[run.condition.id] for run in unfinished):
         if model.kind == "endpoint":
             model.key()
-    _check_moved_endpoints(design, runs, database, observer, yes)
+    check_moved_endpoints(design, runs, database, observer, yes)
+    _check_tail(database, observer, yes)
     may_ask = design.budget_usd is None and not yes
     if not _needs_a_closer_look(design, runs, may_ask):
         return
@@ -55,36 +64,10 @@ def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -> bool
     return (may_ask and most > ASK_ABOVE_USD / 2) or any(one.problem or one.tight for one in demands.values())
 
 
-def _check_shared_ids(design: Design, reader: Reader, observer: Observer) -> None:
-    """An id that is left in place while the name changes would pass one model's replies off as another's."""
-    logged = {run.condition.model["identity"]: run.condition.model["name"] for run in reader.runs()}
-    for model in dict.fromkeys(design.models.values()):
-        name = logged.get(model.identity, model.name)
-        facts = f"Under model.id '{model.identity}' the log holds replies from {name}, not {model.name}."
-        if (
-            model.settings.id
-            and name != model.name
-            and not observer.confirm(f"{facts} Is it the same model?")
-        ):
-            raise StudyError(
-                f"{facts} Give it an id of its own. If it is the same model, confirm that at a terminal."
-            )
-
-
-def _check_moved_endpoints(
-    design: Design, runs: list[Run], database: Database, observer: Observer, yes: bool
-) -> None:
-    logged = [
-        identity
-        for (identity,) in database.rows("SELECT DISTINCT identity FROM store.attempts WHERE settled")
-    ]
-    own = {model.identity for model in design.models.values()}
-    for model in dict.fromkeys(design.models[run.condition.id] for run in runs):
-        earlier = [one for one in logged if one.startswith(f"{model.name}@http") and one not in own]
-        if earlier and model.identity not in logged:
-            observer.notice(
-                f"The log holds replies from {model.name} at another endpoint, which will not be reused. "
-                f'If it is the same model, set model.id = "{earlier[0]}".'
-            )
-            if not yes and observer.confirm("Pay for them again?") is False:
-                raise StudyError("Nothing was sent. Set model.id as above, or add --yes.")
+def _check_tail(database: Database, observer: Observer, yes: bool) -> None:
+    if database.lacks_tail():
+        facts = missing_tail(database.path)
+        if not (yes or observer.confirm(f"{facts} Or go on, and pay for them again?")):
+            raise LogError(f"{facts} If it is lost, add --yes (in Python, yes=True) to pay for them again.")
+        observer.notice(f"{facts} Going on without it: the most that they could have cost counts as spent.")
+        book_lost_tail(database)

@@ -1,6 +1,7 @@
 """Running a log's runs again with no model and no data files, and comparing the outcomes."""
 
 from simengine.collector import rare_collections
+from simengine.digests import to_json
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.log.reader import Reader
@@ -59,7 +60,7 @@ class Replay:
         _, logged = next(self._logged)
         if run_result.status == "incomplete":
             self.differences[run.run_id] = str(run_result.reason)
-        elif outcome != logged and run_result.digest != outcome_digest(logged):
+        elif outcome != logged and not _alike(outcome, logged):
             self.differences[run.run_id] = "the logged replies give another outcome than the one stored"
 
     def _group_samples(self) -> dict[int, set[int]]:
@@ -82,3 +83,9 @@ class Replay:
 class _PlaceCaller(Caller):
     def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
         return f"{attempt}/{turn}".encode()
+
+
+def _alike(outcome: Outcome, logged: Outcome) -> bool:
+    """As JSON, which has no tuples. Format 1 kept only the ties that were named."""
+    same_network = logged.tie_steps is None or to_json(vars(outcome)) == to_json(vars(logged))
+    return same_network and outcome_digest(outcome) == outcome_digest(logged)

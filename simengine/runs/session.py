@@ -27,6 +27,7 @@ from simengine.runs.loop import stopping_gently
 from simengine.runs.register import current_results, still_to_run
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design
+from simengine.text import plural
 
 Complete = Callable[[Request], Awaitable[Response]]
 _LAST_SERVED = """
@@ -45,7 +46,7 @@ class Recorder:
     """By identity, the model that must answer. None accepts any."""
 
     async def complete(self, request: Request) -> Response:
-        self.writer.under_way += 1
+        self.writer.expect(request)
         try:
             response = await self.send(request)
         finally:
@@ -97,17 +98,18 @@ class Session:
         jobs = make_jobs(runs, self)
         self.tally.started = time.time()
         reporting = asyncio.create_task(self._report_waiting())
-        try:
-            with self._observer.watch(self.tally), rare_collections(), stopping_gently():
-                await self._model_queues.resume_batches()
-                await self._take_turns(jobs)
-        finally:
-            reporting.cancel()
-            self.tally.waiting = {}
+        with stopping_gently():
             try:
-                await self._model_queues.close()
+                with self._observer.watch(self.tally), rare_collections():
+                    await self._model_queues.resume_batches()
+                    await self._take_turns(jobs)
             finally:
-                await self._writer.close()
+                reporting.cancel()
+                self.tally.waiting = {}
+                try:
+                    await self._model_queues.close()
+                finally:
+                    await self._writer.close()
         if self._error:
             raise self._error
 
@@ -135,6 +137,11 @@ class Session:
         """The first error anywhere stops every model, and is the one that the user is told."""
         if self._error is None:
             self._error = error
+            if isinstance(error, asyncio.CancelledError) and (count := self._model_queues.in_flight()):
+                self._observer.notice(
+                    f"Stopping. Nothing more is sent, and the replies to {plural(count, 'call')} in flight "
+                    "are being collected. Press Ctrl-C again to stop at once and lose them."
+                )
             for scheduler in self._schedulers:
                 scheduler.stop(error)
             self._model_queues.halt(error)
@@ -182,7 +189,9 @@ def _model_queues(design: Design, database: Database, writer: Writer) -> ModelQu
     tariffs = {one.identity: one.tariff for one in choices if one.tariff}
     logged, unlogged, pending = read_spending(database, tariffs)
     prepaid = {call.key: call.prepaid for call in pending}
-    budget = Budget(design.budget_usd, logged, unlogged, prepaid, Reserves(database, writer).save)
+    budget = Budget(
+        design.budget_usd, logged, unlogged, prepaid, Reserves(database, writer, design.budget_usd).save
+    )
     return ModelQueues(choices, budget, lambda sender: BatchLedger(writer, sender, pending))
 
 

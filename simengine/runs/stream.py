@@ -31,16 +31,20 @@ async def stream(
     log: str | Path | None = None,
     set: Mapping[str, Any] | None = None,
     yes: bool = False,
+    redo: bool = False,
     observer: Observer = PLAIN,
 ) -> AsyncGenerator[dict[str, Any], None]:
     """Hand each line to a scenario whose plan yields `Receive`, and yield the answer to it.
 
     A line is JSON, as text or parsed. For a signal it is {"time": ..., "readings": {station: number}}.
     One that the log already holds is answered from there, and new ones carry on where the log ends.
+    If the study was edited since, `redo` pays to answer the past steps again.
     """
     live, feed = _prepare(Study.load(study).override(set or {}), observer)
     channel = _Channel(feed)
-    run = asyncio.create_task(run_async(live, log=log, score=False, yes=yes, observer=observer, live=channel))
+    run = asyncio.create_task(
+        run_async(live, log=log, score=False, yes=yes, observer=observer, live=channel, redo=redo)
+    )
     try:
         await channel.idle(run)
         if feed.taken:

@@ -6,18 +6,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from simengine.errors import LogError
+from simengine.errors import LogError, StudyError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import PLAIN, Observer, Tally
+from simengine.results.cautions import about_log
+from simengine.results.primary import read_comparisons
 from simengine.results.results import Results
-from simengine.results.scoring import Scored, Scores, read_declarations, score_runs, store_scores
+from simengine.results.scoring import Scores, read_declarations, score_runs, store_scores
 from simengine.runs.job import Channel
 from simengine.runs.loop import wait_for
 from simengine.runs.preflight import preflight
-from simengine.runs.register import register
+from simengine.runs.register import register, take_logged_ids
 from simengine.runs.replay import Replay
+from simengine.runs.restart import past_inputs
 from simengine.runs.session import Session
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design, resolve
@@ -37,6 +40,7 @@ async def run_async(
     ray: str | None = None,
     observer: Observer = PLAIN,
     live: Channel | None = None,
+    redo: bool = False,
 ) -> Results:
     """Run or resume a study: a file, or a dict of the same shape. `set` overrides values by dotted key.
 
@@ -44,13 +48,16 @@ async def run_async(
     A study that has to stop raises a SimengineError, with every reply received already in the log.
     """
     loaded = Study.load(study).override(set or {})
-    design = resolve(loaded, observer)
-    tally = Tally()
-    with Database(log or loaded.default_log, write=True, create=True) as database:
+    path = Path(log or loaded.default_log)
+    design, tally = resolve(loaded, observer, path), Tally()
+    with Database(path, write=True, create=True) as database:
         database.status = lambda: asdict(tally)
         reader = Reader(database)
+        take_logged_ids(design, reader)
         preflight(design, database, observer, yes=yes)
+        inputs = past_inputs(design, reader, redo) if live else []
         register(design, reader, observer)
+        database.write({"inputs": inputs})
         if ray is None:
             await Session(design, reader, observer, tally, live).run()
         else:
@@ -60,11 +67,20 @@ async def run_async(
             with joined(ray):
                 await ClusterSession(design, reader, observer, tally, live).run()
         write_outputs(reader, design, observer)
-        # Baselines are fitted on every world that the log has for a condition, as `score` does it.
-        setups = {run.condition.digest: design.setups[run.condition.id] for run in design.runs}
-        scored = score_runs(reader, reader.runs(), observer, setups=setups) if score else Scored({}, [])
-        store_scores(database, scored.fresh)
-        return _results(reader, design.runs, scored.scores, tally, trust=False)
+        return _results(reader, design.runs, _scores(design, reader, observer) if score else {}, tally, False)
+
+
+def _scores(design: Design, reader: Reader, observer: Observer) -> Scores:
+    """The log keeps those of its whole edition. The study's own are what a fresh log would give."""
+    setups, runs = (
+        {run.condition.digest: design.setups[run.condition.id] for run in design.runs},
+        reader.runs(),
+    )
+    scored = score_runs(reader, runs, observer, setups=setups, trust=True)
+    store_scores(reader.database, scored.fresh)
+    if len(runs) > len(design.runs):
+        scored = score_runs(reader, design.runs, observer, setups=setups)
+    return scored.scores
 
 
 def run(
@@ -77,15 +93,20 @@ def run(
     ray: str | None = None,
     observer: Observer = PLAIN,
 ) -> Results:
-    """`run_async`, waited for. It works inside Jupyter too."""
+    """Run or resume a study, as `run_async` does, and wait for its end. It works inside Jupyter too."""
     return wait_for(run_async(study, log=log, set=set, score=score, yes=yes, ray=ray, observer=observer))
 
 
 def replay(
-    log: str | Path, *, score: bool = True, trust: Trust = False, observer: Observer = PLAIN
+    log: str | Path,
+    *,
+    score: bool = True,
+    edition: int | None = None,
+    trust: Trust = False,
+    observer: Observer = PLAIN,
 ) -> Results:
     """Repeat every run from the log alone, which is only read. See `Results.differences`."""
-    with Database(log) as database:
+    with Database(log, edition=edition) as database:
         reader = Reader(database)
         runs = reader.runs()
         again = Replay(reader, runs, trust, observer)
@@ -100,17 +121,33 @@ def score(
     log: str | Path,
     *,
     set: Mapping[str, Any] | None = None,
+    metric: str | None = None,
+    margin: float | None = None,
+    edition: int | None = None,
     trust: Trust = False,
     observer: Observer = PLAIN,
 ) -> Results:
-    """The scores of every run in a log. Missing ones are worked out, and stored if that is possible."""
+    """The scores of a log's latest edition, or of the one given. Missing ones are worked out.
+
+    `metric` is tested in place of the main one. A difference shown to be within `margin` is an equivalence.
+    """
+    if margin is not None and not margin > 0:
+        raise StudyError("The margin must be above zero: the largest difference that would not matter.")
     params = {key.removeprefix("params."): value for key, value in (set or {}).items()}
-    with Database(log) as database:
+    with Database(log, edition=edition) as database:
         reader = Reader(database)
         runs = reader.runs()
         scores, fresh, _ = score_runs(reader, runs, observer, trust=trust, params=params)
         results = _results(reader, runs, scores, Tally(), trust)
-    if fresh and not database.is_copy:
+        latest = results.edition == database.latest_edition()
+    results.metric, results.margin = metric, margin
+    if metric is not None:
+        known = dict.fromkeys(
+            one.metric for some in scores.values() for one in some if one.predictor == "model"
+        )
+        if metric not in known:
+            raise StudyError(f"The model has no score named '{metric}'. {suggest(metric, known)}")
+    if fresh and latest and not database.is_copy:
         # A log that is read-only or in use still gives its scores.
         with suppress(LogError), Database(log, write=True) as database:
             store_scores(database, fresh)
@@ -121,9 +158,9 @@ def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally, 
     run_results = reader.run_results()
     listed = {run.run_id: run_results.get(run.run_id, RunResult()) for run in runs}
     own = {run_id: scores[run_id] for run_id in listed if run_id in scores}
-    return Results(
-        reader.database.path, list(runs), listed, own, read_declarations(reader, runs, trust), tally
-    )
+    database, declared = reader.database, read_declarations(reader, runs, trust)
+    about = database.edition(), read_comparisons(reader), list(about_log(database))
+    return Results(database.path, list(runs), listed, own, declared, *about, tally)
 
 
 def write_outputs(reader: Reader, design: Design, observer: Observer) -> None:
@@ -133,10 +170,8 @@ def write_outputs(reader: Reader, design: Design, observer: Observer) -> None:
     ]
     if not runs:
         return
-    run_results = reader.run_results()
-    complete = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "complete"]
     tables: dict[str, list[dict[str, Any]]] = {}
-    for run, outcome in reader.outcomes(complete):
+    for run, outcome in reader.outcomes(reader.complete(runs)):
         world, truth = design.worlds[run.world_key]
         lead = {"run_id": run.run_id, "model": run.condition.model["name"], "replicate": run.replicate}
         try:

@@ -1,6 +1,7 @@
 """The class that every scenario extends."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import simengine as se
@@ -8,7 +9,7 @@ from simengine.engine import policies
 from simengine.engine.draws import Draws
 from simengine.engine.effects import Effect, Outcome
 from simengine.engine.history import View
-from simengine.engine.personas import Roster, Wording, choose_attributes
+from simengine.engine.personas import BalancedOrders, Roster, Wording, choose_attributes
 from simengine.engine.steps import Ask, Plan, Turn
 from simengine.engine.world import Dataset, Truth, World
 from simengine.scoring.score import Metric, Predictor, Score
@@ -42,6 +43,8 @@ class Scenario:
     """Words for the subsets that scores are on."""
     headline: ClassVar[Sequence[str]] = ()
     """The main table's metrics by name, the main one first. Left empty, it follows `metrics`."""
+    earlier_defaults: ClassVar[Mapping[str, Any]] = {}
+    """Params whose default has changed. A study whose log has the earlier one must say which it wants."""
     scoring_params: ClassVar[Sequence[str]] = ()
     """Params that only the scorer reads, and that `simengine score --set` may therefore change."""
 
@@ -130,6 +133,16 @@ class Scenario:
         """Each node in plain words."""
         return self.wording.describe(self.world, choose_attributes(self.world, attributes))
 
-    def make_roster(self, attributes: int | Sequence[str]) -> Roster:
-        """Everyone, in an order shuffled for this run."""
-        return Roster(self.personas(attributes), self.draws.order("roster", self.world.nodes))
+    def make_roster(self, attributes: int | Sequence[str], turn: Turn | None = None) -> Roster:
+        """Everyone, in a shuffled order. Give the agent's `turn`: one order for all makes false hubs."""
+        if turn is None or turn.node is None:
+            return Roster(self.personas(attributes), self.draws.order("roster", self.world.nodes))
+        name = attributes if isinstance(attributes, int) else tuple(attributes)
+        orders, personas = self._rosters
+        if name not in personas:
+            personas[name] = self.personas(attributes)
+        return Roster(personas[name], orders.order(orders.group(turn.node)))
+
+    @cached_property
+    def _rosters(self) -> tuple[BalancedOrders, dict[object, list[str]]]:
+        return BalancedOrders(self.draws, self.world.nodes), {}

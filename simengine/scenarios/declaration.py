@@ -42,6 +42,10 @@ class Declaration:
         found = next((one for one in self._metrics(name) if one.name == name), Metric(name))
         return replace(found, label=found.label or in_words(name))
 
+    def title(self, metric: str, subset: str = "all") -> str:
+        name, labels = self.metric(metric).label, {"answered": "answered by all", **self.subset_labels}
+        return name if subset == "all" else f"{name} ({labels.get(subset, in_words(subset))})"
+
     def predictor(self, name: str) -> Predictor:
         found = next((one for one in self.known_predictors() if one.name == name), Predictor(name))
         return replace(found, label=found.label or in_words(name))

@@ -5,7 +5,7 @@ from math import nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from simengine.scoring.groups import Contrast
 from simengine.scoring.sparse import BLOCK_CELLS, Progress, silent
@@ -38,6 +38,13 @@ class Estimate(NamedTuple):
         """At 95%. NaN where a group has a single node."""
         margin = float(stdtrit(self.freedom, 1 - LEVEL / 2) * np.linalg.norm(self.pulls))
         return {"low": self.value - margin, "high": self.value + margin}
+
+    def p(self) -> float | None:
+        """Two-sided, against zero."""
+        error = float(np.linalg.norm(self.pulls))
+        return (
+            float(2 * stdtr(self.freedom, -abs(self.value) / error)) if error > 0 and self.freedom else None
+        )
 
     def clear(self) -> bool:
         """Whether the interval leaves out zero."""

@@ -21,6 +21,7 @@ class Metric:
     """What a metric means. A name such as `gap_{attribute}` stands for a family of metrics.
 
     `headline` lists the subsets on which it stands in the main table. Leave it empty for a minor metric.
+    For a metric about some of the people, `size` names the score that counts them, so few stay private.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Metric:
     better: Better = None
     range: tuple[float | None, float | None] = (None, None)
     headline: tuple[str, ...] = ("all",)
+    size: str | None = None
 
     def __post_init__(self) -> None:
         if self.better not in ("higher", "lower", None):

@@ -1,8 +1,9 @@
 """A study resolved into runs. Everything that can be checked is checked here, before a cent is spent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -15,13 +16,21 @@ from simengine.log.records import Condition, Run, read_world, world_row
 from simengine.observer import Observer
 from simengine.scenarios.base import Scenario
 from simengine.settings import parse_settings
-from simengine.study.models import ModelChoice, choose_model, parse_model
+from simengine.study.models import FunctionNumbers, ModelChoice, choose_model, parse_model
 from simengine.study.plugins import blame, find_reader, find_scenario
 from simengine.study.setup import Setup
-from simengine.study.spec import Cell, Study, flatten
+from simengine.study.spec import Cell, Comparison, Study, flatten
 from simengine.study.wording import load_wording
 
 MOST_RUNS = 1_000_000
+_PLAIN = (str, int, float, list, dict, Path, type(None))
+
+
+class DataUse(NamedTuple):
+    some_worlds: bool
+    """The study chose among the worlds that the data has."""
+    checksums: set[str] | None
+    """Of its files, or None if some of it was passed as an object."""
 
 
 @dataclass
@@ -39,6 +48,9 @@ class Design:
     """Each condition's settings, with the defaults resolved."""
     notes: list[str] = field(default_factory=list)
     budget_usd: float | None = None
+    comparisons: list[Comparison] = field(default_factory=list)
+    sources: dict[str, DataUse] = field(default_factory=dict)
+    """By data id."""
 
     def scenario_for(self, run: Run) -> Scenario:
         return self.setups[run.condition.id].scenario_for(run, *self.worlds[run.world_key])
@@ -57,23 +69,24 @@ def read_source(table: Any, folder: Path) -> Source:
 
 
 @rare_collections()
-def resolve(study: Study, observer: Observer) -> Design:
-    return _Resolver(study, observer).resolve()
+def resolve(study: Study, observer: Observer, log: Path | None = None) -> Design:
+    """A function that is passed as a model gets an identity that `log` does not have yet."""
+    return _Resolver(study, observer, log).resolve()
 
 
 class _Resolver:
-    def __init__(self, study: Study, observer: Observer) -> None:
-        self._study, self._observer = study, observer
+    def __init__(self, study: Study, observer: Observer, log: Path | None) -> None:
+        self._study, self._observer, self._functions = study, observer, FunctionNumbers(log)
         self._design = Design(study)
         self._datasets: dict[str, tuple[Dataset, list[str]]] = {}
         self._choices: dict[tuple[str, int], ModelChoice] = {}
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[tuple[str, str, int], Run] = {}
 
     def resolve(self) -> Design:
         cells = list(self._study.cells())
         if len({cell.budget_usd for _, cell in cells}) > 1:
             raise StudyError("budget_usd caps the whole study, so it cannot be swept. Set it once.")
-        self._design.budget_usd = cells[0][1].budget_usd
+        self._design.budget_usd, self._design.comparisons = cells[0][1].budget_usd, cells[0][1].comparisons
         # Spelling first, then the data, and only then a model that may have to be downloaded.
         models = [parse_model(cell.model, self._study.folder) for _, cell in cells]
         sources = [read_source(cell.data, self._study.folder) for _, cell in cells]
@@ -98,8 +111,7 @@ class _Resolver:
         return setup, described, dataset, keys
 
     def _load(self, source: Source) -> tuple[Dataset, list[str]]:
-        plain = (str, int, float, list, dict, Path, type(None))
-        name = repr([type(source), *(one if isinstance(one, plain) else id(one) for _, one in source)])
+        name = repr([type(source), *(one if isinstance(one, _PLAIN) else id(one) for _, one in source)])
         if name not in self._datasets:
             try:
                 loaded = source.load()
@@ -127,7 +139,7 @@ class _Resolver:
         name = settings.model_dump_json(), id(reference) if callable(reference) else 0
         if name not in self._choices:
             folders = [self._study.folder, self._study.workspace, Path.cwd()]
-            choice = choose_model(settings, reference, folders, self._observer)
+            choice = choose_model(settings, reference, folders, self._observer, self._functions)
             for other in self._choices.values():
                 if other.identity == choice.identity and (other.name, other.script) != (
                     choice.name,
@@ -163,7 +175,7 @@ class _Resolver:
             "seed": cell.seed,
             "data": source.factors(),
             "model": {"identity": model.identity, **model.settings.sampling},
-            "params": setup.params.model_dump(mode="json", exclude_defaults=True),
+            "params": _telling_params(setup),
         }
         factors = flatten(factors) | ({"personas": cell.personas.name} if cell.personas else {})
         # A swept file makes conditions differ, though a file that has only moved does not.
@@ -181,19 +193,23 @@ class _Resolver:
             cell.repairs,
             cell.max_failed_share,
             setup.scenario.uses_truth(setup.params),
+            flatten({"data": source.settings()}),
+            cell.level_names,
+            source.open_names,
         )
         design = self._design
         design.documents[condition.digest] = to_json(condition.document())
         design.setups[condition.id], design.models[condition.id] = setup, model
-        design.cells.append(_resolved(cell, source, model, condition))
+        design.cells.append(resolved := _resolved(cell, source, model, condition))
+        in_files = all(isinstance(one, _PLAIN) for _, one in source)
+        use = DataUse(source.worlds is not None, checksums_in([resolved]) if in_files else None)
+        design.sources[condition.data_id] = use
         if len(self._runs) + len(keys) * cell.replicates > MOST_RUNS:
             raise StudyError(f"The study has more than {MOST_RUNS:,} runs. Split it, or lower replicates.")
         for key, world in zip(keys, dataset.worlds, strict=True):
             for replicate in range(cell.replicates):
-                run = Run(
-                    digest([condition.id, world.name, replicate]), condition, world.name, key, replicate
-                )
-                if self._runs.setdefault(run.run_id, run) != run:
+                run = Run(digest([condition.digest, key, replicate]), condition, world.name, key, replicate)
+                if self._runs.setdefault((condition.id, world.name, replicate), run) != run:
                     raise StudyError(
                         f"The sweep gives two runs that differ but cannot be told apart, at {swept}. "
                         "Run these as separate studies, each with its own log."
@@ -211,14 +227,20 @@ class _Resolver:
             self._observer.notice(note)
 
 
+def checksums_in(cells: Iterable[dict[str, Any]]) -> set[str]:
+    return {one for cell in cells for key, one in cell["data"].items() if key.endswith("_sha256")}
+
+
+def _telling_params(setup: Setup) -> dict[str, Any]:
+    """Those that differ from their first default. So a new default leaves every logged condition its id."""
+    params, earlier = setup.params.model_dump(mode="json"), setup.scenario.earlier_defaults
+    telling = setup.params.model_dump(mode="json", exclude_defaults=True, exclude=set(earlier))
+    return telling | {key: params[key] for key in earlier if key in params and params[key] != earlier[key]}
+
+
 def _resolved(cell: Cell, source: Source, model: ModelChoice, condition: Condition) -> dict[str, Any]:
     """Files stand by name alone: a log gets shared, and a path says whose machine it was on."""
-    plain = (str, int, float, list, dict, type(None))
-    data = {
-        key: one.name if isinstance(one, Path) else one
-        for key, one in source
-        if isinstance(one, (Path, *plain))
-    }
+    data = {key: one.name if isinstance(one, Path) else one for key, one in source if isinstance(one, _PLAIN)}
     files = {key: one for key, one in source if isinstance(one, Path) and one.is_file()}
     data |= {f"{key}_sha256": file_checksum(file) for key, file in files.items()}
     return cell.model_dump(include={"seed", "replicates", "budget_usd", "repairs", "max_failed_share"}) | {

@@ -1,15 +1,15 @@
 """From a `[model]` table to a model with an identity, a price and a window."""
 
-import dis
-from collections.abc import Iterable
-from functools import partial
-from inspect import getclosurevars
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from simengine.digests import digest
 from simengine.errors import StudyError
+from simengine.log.database import Database
+from simengine.log.reader import Reader
 from simengine.models.choice import ModelChoice, environment
 from simengine.models.dialects import dialect_at
 from simengine.models.embedded.weights import checksum, find_weights, layout
@@ -21,6 +21,26 @@ from simengine.settings import parse_settings
 from simengine.study.plugins import Found, find_script
 
 _USUAL_EMBEDDED_WINDOW = 16_384
+
+
+class FunctionNumbers:
+    """Nothing says whether two function objects are one model, so each gets a number new to the log."""
+
+    def __init__(self, log: Path | None = None) -> None:
+        self._log, self._given = log, dict[int, str]()
+
+    def identity(self, name: str, function: object) -> str:
+        if id(function) not in self._given:
+            taken = {*self._logged, *self._given.values()}
+            self._given[id(function)] = next(one for at in count(1) if (one := f"{name}@{at}") not in taken)
+        return self._given[id(function)]
+
+    @cached_property
+    def _logged(self) -> set[str]:
+        if not (self._log and self._log.is_file() and self._log.stat().st_size):
+            return set()
+        with Database(self._log) as database:
+            return {one.model["identity"] for one in Reader(database).conditions()}
 
 
 def parse_model(table: Any, folder: Path) -> tuple[ModelSettings, Any]:
@@ -35,16 +55,23 @@ def parse_model(table: Any, folder: Path) -> tuple[ModelSettings, Any]:
 
 
 def choose_model(
-    settings: ModelSettings, reference: Any, folders: list[Path], observer: Observer
+    settings: ModelSettings,
+    reference: Any,
+    folders: list[Path],
+    observer: Observer,
+    functions: FunctionNumbers | None = None,
 ) -> ModelChoice:
     found = find_script(reference, folders[0]) if settings.base_url is None else None
     if settings.batch and (found or settings.embedded):
         raise StudyError("model.batch needs an endpoint with the Batch API. Name such a model, or remove it.")
     if found:
-        identity = f"{found.name}@{_code_digest(found)}"
+        if callable(reference):
+            identity = settings.id or (functions or FunctionNumbers()).identity(found.name, reference)
+        else:
+            identity = settings.id or f"{found.name}@{_source_digest(found)}"
         builder = RequestBuilder(settings, "generic", settings.context_window, observer.notice)
         tariff = Tariff(((0, settings.price),)) if settings.price else None
-        return ModelChoice(settings, found.name, settings.id or identity, builder, tariff, script=found.value)
+        return ModelChoice(settings, found.name, identity, builder, tariff, script=found.value)
     if settings.embedded:
         weights = find_weights(settings.name, observer)
         window = settings.context_window or min(layout(weights).trained_window, _USUAL_EMBEDDED_WINDOW)
@@ -62,27 +89,11 @@ def choose_model(
     return ModelChoice(settings, settings.name, identity, builder, tariff, secrets=secrets)
 
 
-def _code_digest(found: Found) -> str:
-    """Editing a scripted model makes it another model, and so does making it with other values."""
-    source = found.source or {}
-    return digest([source.get("text"), source.get("neighbours"), _made_with(found.value) if source else None])
-
-
-def _made_with(script: Any) -> list[Any]:
-    """A function's line, and the constants that it closes over. What it changes as it runs is left out."""
-    if isinstance(script, partial):
-        return [_made_with(script.func), _constants([*script.args, *script.keywords.items()])]
-    if not isinstance(script, FunctionType):
-        return []
-    code = script.__code__
-    assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
-    cells = getclosurevars(script).nonlocals
-    fixed = [*(script.__defaults__ or ()), *(value for name, value in cells.items() if name not in assigned)]
-    return [code.co_firstlineno, _constants(fixed)]
-
-
-def _constants(values: Iterable[Any]) -> list[Any]:
-    plain = (str, int, float, tuple, type(None))
-    return [
-        _constants(one) if isinstance(one, tuple) else repr(one) for one in values if isinstance(one, plain)
-    ]
+def _source_digest(found: Found) -> str:
+    """Editing a model's file makes it another model. Paid logs depend on just what this covers."""
+    source, script = found.source or {}, found.value
+    place: list[Any] | None = [] if source else None
+    if source and isinstance(script, FunctionType):
+        defaults = [one for one in script.__defaults__ or () if isinstance(one, str | int | float | None)]
+        place = [script.__code__.co_firstlineno, list(map(repr, defaults))]
+    return digest([source.get("text"), source.get("neighbours"), place])

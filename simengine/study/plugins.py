@@ -39,7 +39,7 @@ def find_reader(reference: Any, folder: Path) -> Found:
 def find_script(reference: Any, folder: Path = Path()) -> Found | None:
     """A model that is Python code: a function, `file.py[:function]`, an entry point, or `scripted`."""
     if callable(reference):
-        return Found(getattr(reference, "__name__", type(reference).__name__), reference, code_of(reference))
+        return Found(getattr(reference, "__name__", type(reference).__name__), reference, None)
     if reference == "scripted":
         return Found("scripted", import_module("simengine.models.scripted").random_reply, None)
     if reference.endswith(".py") or ".py:" in reference:

@@ -6,15 +6,35 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, model_validator
 
 from simengine.data.sources.source import DataPath
-from simengine.errors import StudyError
+from simengine.errors import StudyError, suggest
 from simengine.settings import Settings, parse_settings
 
 MOST_CONDITIONS = 10_000
+
+
+class Comparison(Settings):
+    """A primary comparison: between levels of a `factor`, or of the model with a `baseline`."""
+
+    factor: str | None = None
+    levels: tuple[Any, Any] | None = None
+    """The first minus the second. Left out, every pair of levels is compared."""
+    baseline: str | None = None
+    metric: str | None = None
+    """Left out, it is the main one. A subset may follow a colon."""
+    within: dict[str, Any] = {}
+    margin: Annotated[float, Field(gt=0)] | None = None
+    """A difference that is shown to be smaller than this counts as equivalence."""
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        if (self.factor is None) == (self.baseline is None) or (self.levels and self.baseline):
+            raise ValueError("each needs either a factor, which may have levels, or a baseline")
+        return self
 
 
 class Cell(Settings):
@@ -31,6 +51,8 @@ class Cell(Settings):
     model: Any = {}
     params: dict[str, Any] = {}
     sweep: dict[str, Any] = {}
+    level_names: dict[str, Any] = {}
+    comparisons: list[Comparison] = []
 
 
 @dataclass(frozen=True)
@@ -71,10 +93,11 @@ class Study:
     def override(self, changes: Mapping[str, Any]) -> "Study":
         """With these values by dotted key. Setting a swept key takes it out of the sweep."""
         values = _copy(self.values)
-        sweep = self._sweep()
+        sweep = before = self._sweep()
+        names = self._table("level_names")
         for key, value in changes.items():
             if key.startswith("sweep."):
-                sweep[key.removeprefix("sweep.")] = value
+                sweep = sweep | {key.removeprefix("sweep."): value}
             elif key == "sweep":
                 sweep = Study({"sweep": value}, self.folder)._sweep()
             else:
@@ -83,10 +106,17 @@ class Study:
                 for table in [name for name in sweep if key.startswith(f"{name}.")]:
                     sweep[table] = _copy(sweep[table])
                     _assign(sweep[table], key.removeprefix(f"{table}."), value)
+        # Names go with the list that they name.
+        gone = {key for key in before if sweep.get(key) is not before[key]} | changes.keys()
+        if names.keys() & gone:
+            values["level_names"] = {key: one for key, one in names.items() if key not in gone}
         return Study(values | {"sweep": sweep}, self.folder, self.name)
 
     def cells(self) -> Iterator[tuple[dict[str, Any], Cell]]:
-        """Every combination of a model and the swept values, with those values."""
+        """Every combination of a model and the swept values, with those values.
+
+        A cell's `level_names` has the name of its own level of each key.
+        """
         sweep = self._sweep()
         for key, options in sweep.items():
             if not isinstance(options, list | tuple) or not options:
@@ -97,18 +127,39 @@ class Study:
             raise StudyError(
                 f"The sweep has {count:,} conditions, above {MOST_CONDITIONS:,}. Split the study."
             )
-        for model, *chosen in product(models, *sweep.values()):
-            values = _copy(self.values | {"model": model, "sweep": {}})
-            swept = dict(zip(sweep, chosen, strict=True))
+        names = self._level_names({"model": models} | sweep)
+        for model, *chosen in product(enumerate(models), *map(enumerate, sweep.values())):
+            swept = {key: value for key, (_, value) in zip(sweep, chosen, strict=True)}
+            places = {"model": model[0]} | {key: at for key, (at, _) in zip(sweep, chosen, strict=True)}
+            own = {key: listed[places[key]] for key, listed in names.items()}
+            values = _copy(self.values | {"model": model[1], "sweep": {}, "level_names": own})
             for key, value in swept.items():
                 _assign(values, key, _copy(value))
             yield swept, parse_settings(Cell, values, context={"folder": self.folder})
 
+    def _level_names(self, levels: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+        names = self._table("level_names")
+        for key, listed in names.items():
+            if key not in levels:
+                raise StudyError(f"level_names.{key} names nothing that is swept. {suggest(key, levels)}")
+            texts = isinstance(listed, list | tuple) and all(isinstance(one, str) and one for one in listed)
+            if not (texts and len(set(listed)) == len(listed) == len(levels[key])):
+                raise StudyError(
+                    f"level_names.{key} must be a list of {len(levels[key])} different names, in the order "
+                    "of the values that it names."
+                )
+        return names
+
     def _sweep(self) -> dict[str, Any]:
-        sweep = self.values.get("sweep", {})
-        if not isinstance(sweep, dict):
-            raise StudyError("[sweep] must be a table with lines such as params.attributes = [2, 4].")
-        return flatten(sweep)
+        return self._table("sweep")
+
+    def _table(self, name: str) -> dict[str, Any]:
+        table = self.values.get(name, {})
+        if not isinstance(table, dict):
+            raise StudyError(
+                f"[{name}] must be a table with a list for each key, as in params.policy = [...]."
+            )
+        return flatten(table)
 
 
 StudyLike = str | Path | Mapping[str, Any] | Study

@@ -167,6 +167,7 @@ def test_agents_who_choose_only_men_widen_the_gap(log):
     assert [one["kind"] for one in result.networks] == ["real", "simulated", "simulated"]
     (degree,) = (row for row in result.widening if row["measure"] == "degree")
     assert (degree["verdict"], degree["runs"], degree["group"]) == ("wider", 2, "man")
+    assert degree["p"] < degree["p_adjusted"] <= 0.05
     assert degree["real_d"] == result.networks[0]["measures"]["degree"]["gaps"][0]["cohens_d"]
     printed = cli("audit", log, "--run", result.networks[1]["run_id"][:6], "--splits", 0).stdout
     assert (

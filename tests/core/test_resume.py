@@ -1,9 +1,12 @@
+import asyncio
 import hashlib
 import json
 import shutil
 import signal
 import subprocess
+import threading
 import time
+from contextlib import suppress
 from random import Random
 
 import duckdb
@@ -12,6 +15,7 @@ import pytest
 import simengine as se
 from simengine.scenarios.ties import Ties
 from simengine.testing import FakeServer
+from simengine.testing.server import from_schema
 from tests.helpers import (
     COMMAND,
     POLICIES,
@@ -123,21 +127,96 @@ def test_killed_at_any_moment_it_pays_again_only_for_calls_in_flight(tmp_path, l
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_keeps_every_reply_and_says_how_to_resume(tmp_path, log, stop):
-    with FakeServer(delay=lambda: 0 if server.count <= 30 else 300) as server:
-        study = write_study(tmp_path / "study.toml", study_on(server, concurrency=4))
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_collects_the_replies_in_flight_unless_pressed_again(tmp_path, log, stop, presses):
+    answering = threading.Event()
+
+    async def respond(chat):
+        held = server.count > 30
+        if held:
+            await asyncio.to_thread(answering.wait, 60)
+        return from_schema(chat)
+
+    with FakeServer(respond) as server:
+        study = study_on(server, concurrency=4, price={"input": 1, "output": 1}) | {"budget_usd": 5}
+        study = write_study(tmp_path / "study.toml", study)
         with start(study, log) as process:
             wait_until(lambda: server.count == 34)
             process.send_signal(stop)
-            time.sleep(0.002)
-            process.send_signal(stop)
+            process.send_signal(stop)  # As a launcher passes it on.
+            assert "4 calls in flight" in next(line for line in process.stderr if "Stopping" in line)
+            time.sleep(0.2)
+            process.send_signal(stop) if presses == 2 else answering.set()
             said = process.communicate(timeout=20)[1]
+        answering.set()
         assert (process.returncode, "Traceback" in said, "To resume" in said) == (130, False, True)
-        assert rows(log, "SELECT count(*) FROM calls") == [(30,)]
+        lost = 4 if presses == 2 else 0
+        assert (server.count, rows(log, "SELECT count(*) FROM calls")) == (34, [(34 - lost,)])
+        ((booked,),) = rows(log, "SELECT arg_max(ceiling, position) FROM store.reserves")
+        assert (booked == pytest.approx(se.status(log)["calls"]["cost_usd"])) == (not lost)
         assert cli("replay", log, "--no-score").returncode != 0
-        server.delay = None
         assert se.run(study, log=log, score=False).complete
-        assert server.count == 4 + 2 * 2 * 51
+        assert server.count == lost + 2 * 2 * 51
+
+
+def test_a_cancelled_study_collects_its_replies_too(log):
+    async def main():
+        work = asyncio.create_task(se.run_async(study_on(server, concurrency=4), log=log))
+        await asyncio.to_thread(wait_until, lambda: server.count >= 10)
+        work.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await work
+
+    with FakeServer(delay=lambda: 0.1) as server:
+        asyncio.run(main())
+    assert rows(log, "SELECT count(*) FROM calls") == [(server.count,)] and server.count < 20
+
+
+def test_export_ends_cleanly_on_ctrl_c(tmp_path, log):
+    se.run(village_study({"name": "scripted"}, size=300, replicates=6), log=log, score=False)
+    out = tmp_path / "out"
+    for moment in out.exists, lambda: any(out.glob("*/*.csv")), lambda: any(out.glob("*/networks")):
+        with subprocess.Popen(
+            [*COMMAND, "export", log, "-o", out], stderr=subprocess.PIPE, text=True
+        ) as process:
+            wait_until(moment)
+            process.send_signal(signal.SIGINT)
+            said = process.communicate(timeout=60)[1]
+        assert (process.returncode, "Traceback" in said, out.exists()) == (130, False, False), said
+
+
+def test_a_log_without_its_wal_holds_nearly_all_knows_it_and_keeps_the_budget(tmp_path, log):
+    with FakeServer(delay=lambda: 0 if server.count != 150 else 300) as server:
+        model = server.model(concurrency=1, price={"input": 10, "output": 10})
+        study = write_study(tmp_path / "s.toml", village_study(model, size=40, replicates=20, budget_usd=2))
+        copy = tmp_path / "copy.duckdb"
+
+        def calls_in_a_copy():
+            shutil.copyfile(log, copy)
+            time.sleep(0.2)
+            with suppress(se.SimengineError):  # It may be copied in the middle of a checkpoint.
+                return se.status(copy)["calls"]["total"]
+
+        with start(study, log) as process:
+            wait_until(lambda: server.count == 150)
+            wait_until(lambda: calls_in_a_copy() == 149)
+            process.kill()
+        assert (se.status(log)["lacks_tail"], se.status(copy)["lacks_tail"]) == (False, True)
+
+        # Now it is killed while calls pour in, so some are in the .wal alone.
+        with start(study, log) as process:
+            wait_until(lambda: server.count >= 200)
+            process.kill()
+        shutil.copyfile(log, copy)
+        before, kept = copy.read_bytes(), se.status(copy)["calls"]
+        assert "copy.duckdb.wal" in cli("status", copy).stdout
+        assert "copy.duckdb.wal" in cli("score", copy).stdout
+        assert_clear_error(cli("run", study, "--log", copy), "copy.duckdb.wal", "--yes")
+        assert copy.read_bytes() == before
+        assert_clear_error(cli("run", study, "--log", copy, "--yes"), "budget")
+    lost = se.status(log)["calls"]["cost_usd"] - kept["cost_usd"]
+    assert 1.7 < se.status(copy)["calls"]["cost_usd"] + lost <= 2
+    assert not se.status(copy)["lacks_tail"]
 
 
 def test_the_recorded_demo_replays_and_is_not_written_to():
@@ -160,7 +239,7 @@ def test_the_recorded_demo_still_serves_as_a_cache(log):
     se.run(
         ROOT / "simengine" / "demos" / "ties.toml",
         log=log,
-        set={"model": model},
+        set={"model": model, "params.roster": "per_run"},
         score=False,
         observer=Listener(answer=True),
     )
@@ -198,7 +277,7 @@ def test_a_log_of_an_older_scenario_version_replays_by_place(log, monkeypatch):
     assert se.replay(log, score=False).differences == {}
 
 
-def test_a_reworded_persona_replaces_the_run_and_keeps_the_old_replies(server, tmp_path, log):
+def test_a_reworded_persona_makes_an_edition_and_keeps_the_old_replies(server, tmp_path, log):
     wording = tmp_path / "words.toml"
     study = village_study(server.model(), personas=str(wording))
     for text, paid in (("", 12), ('separator = "; "', 24), ("", 24)):
@@ -214,14 +293,6 @@ def test_an_id_cannot_pass_one_models_replies_off_as_anothers(server, log):
     with pytest.raises(se.StudyError, match="an id of its own"):
         se.run(study, log=log, set={"model.name": "bigger"}, yes=True)
     assert rows(log, "SELECT model FROM runs") == [("fake",)]
-
-
-def test_functions_made_with_other_values_are_other_models(log):
-    def choosing(number):
-        return lambda request: {"friends": [number]}
-
-    made = [se.run(village_study({"name": choosing(number)}), log=log, score=False) for number in (1, 2, 1)]
-    assert [results.tally.calls_made for results in made] == [12, 12, 0]
 
 
 def test_running_some_of_a_logs_worlds_leaves_its_scores_alone(log):

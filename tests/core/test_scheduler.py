@@ -45,6 +45,9 @@ class Job:
         self.play = RunState(WORLD, self.plan)
         return self.play
 
+    def prefix(self, turn):
+        return None
+
     async def take(self, turn):
         self.play.settle(turn, await self.answer(turn, self.play.view(turn)))
         return True

@@ -166,7 +166,7 @@ def test_a_matrix_that_does_not_fit_its_key_is_left_out(archive):
 
 def test_most_of_the_input_is_a_prefix_sent_before(archive, log):
     data = {"source": "karnataka", "path": str(archive), "worlds": [1, 10, 39]}
-    for policy, least in (("local", 0.9), ("sequential", 0.65)):
+    for policy, least in (("local", 0.85), ("sequential", 0.6)):
         study = village_study({"name": "scripted"}, data=data, params={"attributes": 11, "policy": policy})
         (model,) = se.estimate(study, log=log).models
         assert model.reusable_tokens / model.input_tokens > least
@@ -177,8 +177,8 @@ def test_the_shipped_studies_resolve(log):
     assert (found.runs, found.calls) == (9, 123)
 
 
-def test_the_demo_writes_its_report_and_warns_where_chance_differs(tmp_path):
+def test_the_demo_writes_its_report(tmp_path):
     result = cli("demo", "--set", "model.name=scripted", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    assert "Synthetic data" in result.stdout and "Chance alone scores" in result.stdout
+    assert "Synthetic data" in result.stdout and "skill" in result.stdout
     assert "demo.html" in result.stderr and (tmp_path / "cache" / "demo.html").exists()

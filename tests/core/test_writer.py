@@ -39,7 +39,8 @@ def test_replies_that_trickle_in_share_a_commit(log, commits, endless_patience):
         return {"friends": []}
 
     with FakeServer(respond) as server:
-        assert se.run(village_study(server.model(concurrency=100), size=101), log=log, score=False).complete
+        study = village_study(server.model(concurrency=100), size=101, params={"roster": "per_run"})
+        assert se.run(study, log=log, score=False).complete
     assert sum(commits) == 101 and max(commits) >= 40
 
 

@@ -85,7 +85,7 @@ def test_the_scenario_of_the_plugins_page_runs_and_reports(tmp_path, plugins):
     (tmp_path / "model.py").write_text(model.replace("PICK", '{"number": 1 + request.attempt}'))
     results = se.run(village(tmp_path, "advice.py", 'replicates = 3\nmodel.name = "model.py"'))
     assert results.complete
-    assert (results.values()["name"] == "helps").sum() == 2 * 3
+    assert (results.values()["name"] == "helps").sum() == len(results.ties().groupby(["run_id", "target"]))
     assert len((tmp_path / "cache/study.picks.csv").read_text().splitlines()) == 1 + 12 * 3
     report = se.report(results.log)
     assert "hit rate" in report.findings[0]

@@ -3,8 +3,10 @@
 import json
 import re
 
+import networkx as nx
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 import simengine as se
 from tests.helpers import rows
@@ -98,15 +100,15 @@ def test_no_marker_is_in_a_public_export(tmp_path, log, monkeypatch, scenario, p
     assert se.run(study | {"data": Marked(source="marked", only=MARKER)}, log=log).complete
     assert markers(se.export(log).folder) == {"zyxw", "quux", NODE, str(PHONE)}
 
-    done = se.export(log, public=True)
+    done = se.export(log, public=True, world_names=True, min_size=1)
     assert not markers(done.folder)
     assert not markers(se.export(log, tmp_path / "some", public=True, where="world LIKE 'ego%'").folder)
-    assert "Withheld" in done.notes[-1] and "called {}" in everything(done.folder)
+    assert "Withheld" in str(done.notes) and "called {}" in everything(done.folder)
 
     columns = ["run_id", "predictor", "metric", "subset", "value"]
     public = set(map(tuple, pd.read_parquet(done.folder / "scores.parquet")[columns].values))
     logged = set(rows(log, f"SELECT {', '.join(columns)} FROM scores"))
-    assert set(pd.read_parquet(done.folder / "runs.parquet").world) == {"village 1", "[world 2]"}
+    assert sorted(pd.read_parquet(done.folder / "runs.parquet").world)[1:] == ["village 1"]
     study = json.loads((done.folder / "study.json").read_text())
     (condition,) = study["conditions"]
     assert condition["data"]["citation"] == "Nobody (2000)" and study["sessions"][0]["versions"]["duckdb"]
@@ -138,3 +140,66 @@ def test_why_a_run_stopped_is_not_public(log):
         se.run(study | {"model": {"name": model}}, log=log)
     assert MARKER in str(rows(log, "SELECT reason FROM runs"))
     assert not markers(se.export(log, public=True).folder)
+
+
+def ego_study(folder, model, egos, size=3):
+    people, ties = ["ego,id,hiv"], ["ego,source,target"]
+    for at in range(egos):
+        people += [
+            f"Respondent Ximena{at},a{one},{'positive' if (one + at) % 3 else 'negative'}"
+            for one in range(size)
+        ]
+        ties += [f"Respondent Ximena{at},a0,a{one}" for one in range(1, size)]
+    for name, lines in ("people", people), ("ties", ties):
+        (folder / f"{name}.csv").write_text("\n".join(lines))
+    data = {"source": "table", "nodes": folder / "people.csv", "ties": folder / "ties.csv", "world": "ego"}
+    return {"scenario": "ties", "data": data, "model": model, "params": {"attributes": ["hiv"]}}
+
+
+@pytest.mark.parametrize("egos", [3, 12])
+def test_names_of_worlds_paths_of_models_and_scores_of_a_few_people_are_not_public(
+    tmp_path, log, server, egos
+):
+    se.run(ego_study(tmp_path, server.model(name="/home/ximena/models/small.gguf"), egos), log=log)
+    folder, page = se.export(log, public=True).folder, se.report(log, public=True).path.read_text()
+    text = everything(folder) + page
+    assert "ximena" not in text.lower() and "small.gguf" in page
+    assert not any(key in text for (key,) in rows(log, "SELECT world_key FROM store.worlds"))
+    assert not (folder / "scores.csv").exists()
+    assert ("homophily_hiv" in text) == (egos >= 10)
+    asked = se.export(log, public=True, world_names=True, min_size=3).folder
+    assert "respondent ximena1" in everything(asked) and "homophily_hiv" in (asked / "scores.csv").read_text()
+
+
+def test_a_gap_is_not_public_where_a_group_is_small(log):
+    graph = nx.karate_club_graph()
+    for few, public in (3, False), (14, True):
+        nx.set_node_attributes(graph, {node: "left" if node < few else "right" for node in graph}, "hand")
+        study = {"scenario": "links", "data": {"source": "table", "ties": graph}, "params": {"group": "hand"}}
+        se.run(study | {"model": {"name": "scripted"}}, log=log)
+        metrics = set(pd.read_parquet(se.export(log, public=True).folder / "scores.parquet").metric)
+        assert "precision@10" in metrics and any("gap" in one for one in metrics) == public
+
+
+@pytest.mark.parametrize(
+    ("relation", "shown"), [("lunch", "lunch"), ("Officer", "<relation>"), ("medic", None)]
+)
+def test_a_public_template_has_only_a_question_that_was_asked(log, relation, shown):
+    graph = nx.karate_club_graph()
+    graph.nodes[0]["club"] = "medic"
+    study = {"scenario": "ties", "data": {"source": "table", "ties": graph, "relation": relation}}
+    se.run(study | {"model": {"name": "scripted"}}, log=log, score=False)
+    templates = [one.read_text() for one in se.export(log, public=True).folder.glob("templates/prompts-*")]
+    assert [f'of the kind "{shown}"' in one for one in templates] == ([True] if shown else [])
+
+
+def test_an_archives_relation_and_its_question_are_public(real_data, log):
+    data = {"source": "karnataka", "path": real_data / "karnataka/datav4.0.zip", "worlds": [10]}
+    sweep = {"data.relation": ["rel", "templecompany", "medic"]}
+    results = se.run(
+        {"scenario": "ties", "data": data, "model": {"name": "scripted"}, "sweep": sweep}, log=log
+    )
+    page = BeautifulSoup(se.report(log, public=True).path.read_text(), "html.parser").text
+    assert "[withheld" not in page and all(one in page for one in sweep["data.relation"])
+    for messages in results.calls().groupby("run_id").messages.first():
+        assert json.loads(messages)[-1]["content"].splitlines()[-1] in page

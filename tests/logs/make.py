@@ -48,6 +48,11 @@ def main(archive):
     for name in "ties", "links", "signal", "function", "opinions":
         found = se.run(studies / f"{name}.toml").scores()
         scores[name] = found[["run_id", "predictor", "metric", "subset", "value"]].to_numpy().tolist()
+    for replicates, ties in (5, "a,b\nb,c"), (2, "a,b\nc,d"):
+        (folder / "ties.csv").write_text(f"source,target\n{ties}\na,d\n")
+        data = {"source": "table", "ties": str(folder / "ties.csv")}
+        study = {"scenario": "ties", "replicates": replicates, "data": data, "model": {"name": "scripted"}}
+        se.run(study, log=folder / "cache/corrected.duckdb")
     (folder / "scores.json").write_text(json.dumps(scores))
     kill_midway(studies / "killed.toml")
     (folder / "cache/killed.duckdb.live").unlink()  # It names the machine.

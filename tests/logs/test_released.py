@@ -11,6 +11,7 @@ import simengine as se
 from tests.helpers import rows
 
 FINISHED = ["ties", "links", "signal", "function", "opinions"]
+KEEP = {"params.roster": "per_run"}
 VIEWS = ["runs", "calls", "run_calls", "ties", "true_ties", "node_values", "estimates", "scores"]
 
 
@@ -46,7 +47,7 @@ def test_reading_gives_all_that_was_stored_and_changes_nothing(folder, name):
 def test_the_study_runs_again_with_no_new_call_and_the_same_scores(folder, name):
     log = folder / f"cache/{name}.duckdb"
     stored = rows(log, "SELECT run_id FROM runs ORDER BY 1")
-    results = se.run(folder / f"scenarios/{name}.toml")
+    results = se.run(folder / f"scenarios/{name}.toml", set=KEEP if name in ("ties", "function") else {})
     assert results.complete and results.tally.calls_made == 0
     assert rows(log, "SELECT run_id FROM runs ORDER BY 1") == stored
     scores = results.scores().set_index(["run_id", "predictor", "metric", "subset"]).value.to_dict()
@@ -57,6 +58,29 @@ def test_the_study_runs_again_with_no_new_call_and_the_same_scores(folder, name)
 
 def test_a_killed_study_pays_only_for_what_it_lacks(folder, server):
     ((paid,),) = rows(folder / "cache/killed.duckdb", "SELECT count(*) FROM calls")
-    results = se.run(folder / "scenarios/killed.toml", set={"model.base_url": server.url})
+    results = se.run(folder / "scenarios/killed.toml", set=KEEP | {"model.base_url": server.url})
     assert results.complete
     assert 0 < paid < 64 and server.count == 64 - paid
+
+
+def test_a_study_paid_for_under_the_earlier_roster_stops_with_the_line_that_keeps_it(folder, server):
+    study, changes = folder / "scenarios/killed.toml", {"model.base_url": server.url}
+    with pytest.raises(se.StudyError, match='under \\[params\\]: roster = "per_run"'):
+        se.run(study, set=changes, yes=True)
+    assert 'roster = "per_run"' in se.estimate(study, set=changes).problems[0]
+    assert server.count == 0
+    assert se.run(study, set=changes | {"params.roster": "balanced"}).tally.calls_made == 64
+    assert se.run(study, set=changes).tally.calls_made == 0
+
+
+def test_a_study_whose_prompts_are_as_they_were_is_not_stopped(folder):
+    assert se.run(folder / "scenarios/ties.toml", set={"params.policy": "global"}).tally.calls_made == 0
+
+
+def test_runs_from_before_and_after_a_correction_become_two_editions(folder):
+    log = folder / "cache/corrected.duckdb"
+    assert [len(se.score(log, edition=at).runs()) for at in (1, 2, None)] == [3, 2, 2]
+    assert rows(log, "SELECT count(DISTINCT run_id) FROM editions") == [(5,)]
+    assert [se.replay(log, edition=at).differences for at in (1, 2)] == [{}, {}]
+    with pytest.raises(se.SimengineError, match="format 1"):
+        se.score(log).ties(step=0)

@@ -123,7 +123,7 @@ def test_each_kind_of_reply_has_its_own_status(log):
         return firsts[chat.own_number](chat) if len(chat.messages) == 2 else GOOD
 
     with FakeServer(respond) as server:
-        se.run(village_study(server.model(), size=9), log=log, score=False)
+        se.run(village_study(server.model(), size=9, params={"roster": "per_run"}), log=log, score=False)
     once = dict.fromkeys(["refused", "truncated", "ok_thinking", "ok_fenced", "invalid"], 1)
     assert statuses(log) == once | {"filtered": 2, "empty": 2, "ok": 5}
     assert rows(log, "SELECT failed_turns FROM runs") == [(2,)]

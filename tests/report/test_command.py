@@ -155,3 +155,12 @@ def test_series_differ_without_their_colour(sweep, signal):
     for figure in (*undrawn(sweep[0]).figures(), *undrawn(signal[0]).figures()):
         looks = [(one.shape, one.line, one.hollow, one.weight) for one in figure.legend()]
         assert len(set(looks)) == len(looks), figure.name
+
+
+def test_a_second_report_leaves_no_figure_of_the_first_under_its_captions(log):
+    study = {"scenario": "links", "data": {"source": "synthetic", "worlds": [1, 2]}, "model": SCRIPTED}
+    se.run(study, log=log)
+    folder = se.report(log, figures="pdf", world="synthetic-1").figures[0].parent
+    (folder / "mine.pdf").write_text("kept")
+    second = se.report(log, figures="svg", world="synthetic-2").figures
+    assert set(folder.iterdir()) == {*second, folder / "mine.pdf", folder / "captions.txt"}

@@ -82,11 +82,9 @@ def test_higher_is_not_always_better(log, metric, said):
 
 
 def test_an_interval_that_fails_the_correction_is_no_win(log):
-    sentence = planted(log, others={"random": 0.578} | {f"b{at}": 0.6 for at in range(5)}).findings[1]
-    assert (
-        "No clear difference: the interval excludes zero, but not after correcting for 6" in sentence
-        and "[+0.002," in sentence
-    )
+    sentence = planted(log, others={"random": 0.578}, sweep={"params.extra": list("abcdef")}).findings[1]
+    assert "No clear difference in any of the 6 conditions" in sentence and "[+0.002," in sentence
+    assert "exclude zero, but not after correcting for 6" in sentence
 
 
 def test_one_run_claims_nothing(log):
@@ -121,8 +119,7 @@ def test_wins_that_used_the_truth_are_marked(log):
     ],
 )
 def test_a_crowded_sweep_is_drawn_in_parts_and_loses_no_condition(log, sweep, figures):
-    *drawn, network = planted(log, worlds=1, sweep=sweep).figures()
-    assert network.name == "networks"
+    drawn = [one for one in planted(log, worlds=1, sweep=sweep).figures() if "networks" not in one.name]
     assert [one.name for one in drawn] == [f"scores-{at + 1}" for at in range(figures)]
     points = sum(len(series[-1]) for figure in drawn for series in figure.panels[0].series)
     assert points == (20 if len(sweep) == 1 else 16)
@@ -153,7 +150,5 @@ def test_fallbacks_are_stated_first(log):
     )
 
 
-def test_policies_that_differ_by_chance_alone_get_a_caution(sweep, log):
-    assert any(one.startswith("Chance alone scores") for one in sweep[1].cautions)
-    se.run(village_study(SCRIPTED), log=log)
-    assert not any("Chance alone" in one.message for one in undrawn(log).cautions)
+def test_policies_that_differ_by_chance_alone_have_no_winner(sweep):
+    assert any(one.startswith("Which policy is better? Too few runs to tell") for one in sweep[1].findings)

@@ -46,7 +46,7 @@ def test_the_drawn_points_equal_the_scores_view(sweep):
         "homophily",
         "position",
     ]
-    lines = {mark.label: (places, values) for mark, places, values in figures["accuracy"].panels[2].series}
+    lines = {mark.label: (places, values) for mark, places, values in figures["accuracy"].panels[1].series}
     for label, policy, predictor in (
         ("sequential", "sequential", "model"),
         ("boosted trees", "local", "boosted_trees"),

@@ -46,7 +46,7 @@ def file_study(path, world, series, model=every_number, **params):
     ]
     path.write_text("station,latitude,longitude,time,value\n" + "".join(lines))
     data = {"source": "signal", "path": str(path), "neighbours": 3}
-    return {"scenario": "signal", "data": data, "model": {"name": model}, "params": params}
+    return {"scenario": "signal", "data": data, "model": {"name": model, "id": "mine"}, "params": params}
 
 
 def estimates(log):

@@ -16,9 +16,9 @@ LINES = [
 ]
 
 
-def streamed(study, lines, log):
+def streamed(study, lines, log, **options):
     async def collect():
-        return [answer async for answer in se.stream(study, lines, log=log)]
+        return [answer async for answer in se.stream(study, lines, log=log, **options)]
 
     return asyncio.run(collect())
 
@@ -87,7 +87,7 @@ def test_a_step_cut_short_is_finished_on_resume(tmp_path, log, study):
             raise ConnectionError("down")
         return every_number(request)
 
-    study["model"] = {"name": model}
+    study["model"] = {"name": model, "id": "mine"}
     with pytest.raises(se.SimengineError, match="down"):
         streamed(study, LINES, log)
     broken.clear()
@@ -141,3 +141,27 @@ def test_the_command_answers_line_by_line_and_resumes(tmp_path, log, study, serv
     assert_clear_error(result, "Line 9")
     assert result.stdout.splitlines(True)[:3] == first and result.stdout.count("\n") == 8
     assert server.count == 32
+
+
+@pytest.mark.parametrize("edit", ["temperature", "station"])
+def test_after_an_edit_a_stream_neither_starts_over_nor_pays_for_its_past_unasked(
+    tmp_path, log, server, edit
+):
+    study = file_study(tmp_path / "data.csv", WORLD, SERIES) | {"model": server.model()}
+    streamed(study, [*LINES[:3], {"time": 3, "readings": {WORLD.nodes[0]: 1}}], log)
+    filled, paid = log.with_suffix(".filled.csv").read_bytes(), server.count
+    if edit == "temperature":
+        study["model"]["temperature"] = 0.3
+    else:
+        study |= {"data": file_study(tmp_path / "data.csv", *field(len(WORLD) + 1))["data"]}
+    with pytest.raises(se.StudyError, match=r"4 steps, and (model.temperature|the data) has changed.*--redo"):
+        streamed(study, LINES[4:], log)
+    assert (log.with_suffix(".filled.csv").read_bytes(), server.count) == (filled, paid)
+    assert [one["step"] for one in streamed(study, LINES[4:5], log, redo=True)] == [4]
+    paid = server.count
+    assert [one["step"] for one in streamed(study, LINES[4:5], log)] == [4] and server.count == paid
+
+
+def test_an_edit_that_changes_no_prompt_lets_a_stream_go_on(log, study):
+    streamed(study, LINES[:4], log)
+    assert [one["step"] for one in streamed(study | {"repairs": 3}, LINES[4:5], log)] == [4]

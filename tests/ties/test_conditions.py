@@ -14,12 +14,18 @@ def named(log):
 
 
 @pytest.mark.parametrize(
-    ("policy", "expected"),
-    [("global", "c2303284bd002462"), ("local", "2b7bcc2c299698fd"), ("sequential", "b49494e7c12a7dc0")],
+    ("policy", "roster", "expected"),
+    [
+        ("global", "balanced", "c2303284bd002462"),
+        ("local", "balanced", "20503b6fc5afbb66"),
+        ("sequential", "balanced", "5a98ad8567eb36e9"),
+        ("local", "per_run", "2b7bcc2c299698fd"),
+        ("sequential", "per_run", "b49494e7c12a7dc0"),
+    ],
 )
-def test_default_prompts_never_change(log, policy, expected):
+def test_default_prompts_never_change(log, policy, roster, expected):
     reply = {"pairs": [[1, 2]]} if policy == "global" else {"friends": [1, 5, 9]}
-    _, sent = spy(log, model=lambda request: reply, policy=policy)
+    _, sent = spy(log, model=lambda request: reply, policy=policy, roster=roster)
     whole = repr(
         [(turn, one.messages, one.schema.json, one.max_tokens) for turn, one in sorted(sent.items())]
     )
@@ -27,7 +33,7 @@ def test_default_prompts_never_change(log, policy, expected):
 
 
 def test_iterative_opens_with_the_calls_of_local(log):
-    study = village_study({"name": obedient}, 16, params={"rounds": 2})
+    study = village_study({"name": obedient, "id": "obedient"}, 16, params={"rounds": 2})
     se.run(study, log=log, score=False)
     before = len({frozenset(tie) for tie in named(log)})
     results = se.run(study, log=log, set={"params.policy": "iterative"}, score=False)
@@ -43,7 +49,7 @@ def test_iterative_shows_true_counts_of_the_network_so_far(log):
     def keeping(request):
         return replies.setdefault(request.turn, obedient(request))
 
-    _, sent = spy(log, 14, keeping, policy="iterative", rounds=1)
+    _, sent = spy(log, 14, keeping, policy="iterative", rounds=1, roster="per_run")
     friends = {number: set() for number in range(1, 15)}
     for turn, request in sent.items():
         for other in replies[turn]["friends"] if "/" not in turn else ():
@@ -70,7 +76,9 @@ def test_adding_a_present_friend_is_repaired(log):
 
 
 def test_friends_numbers_in_place_of_counts(log):
-    _, sent = spy(log, model=lambda request: {"friends": [1]}, policy="sequential", network="friends")
+    _, sent = spy(
+        log, model=lambda request: {"friends": [1]}, policy="sequential", network="friends", roster="per_run"
+    )
     *earlier, last = sent.values()
     expected = sorted({own_number(one) for one in earlier} - {1})
     assert f"\n1 with {', '.join(map(str, expected))}\n" in text_of(last)
@@ -100,7 +108,7 @@ def test_a_drawn_number_of_choices_has_its_mean(log):
     asked = {turn: int(re.search(r"Name exactly (\d+)\.$", text_of(one))[1]) for turn, one in sent.items()}
     assert asked == Counter(source for source, _ in named(log))
     assert sum(asked.values()) / 300 == pytest.approx(4, abs=0.6)
-    assert len({one.messages[0]["content"] for one in sent.values()}) == 1
+    assert len({one.messages[0]["content"] for one in sent.values()}) == 38
 
 
 @pytest.mark.parametrize("policy", ["global", "local", "iterative"])

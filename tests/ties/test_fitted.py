@@ -106,7 +106,7 @@ def test_a_large_world_is_fitted_and_scored_on_a_sample(log, tmp_path, monkeypat
     whole = means(spy(log, 120, score=True)[0])
     monkeypatch.setattr(pairs_module, "MOST_PEOPLE", 90)
     sampled = means(spy(tmp_path / "sampled.duckdb", 120, score=True)[0])
-    assert sampled["logistic", "f1", "all"] == pytest.approx(whole["logistic", "f1", "all"], abs=0.06)
+    assert sampled["logistic", "f1", "sample"] == pytest.approx(whole["logistic", "f1", "all"], abs=0.06)
     assert ("logistic", "density", "all") not in sampled
 
 

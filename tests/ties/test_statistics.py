@@ -1,6 +1,5 @@
 """Planted cases: what is known to be there is found, and what is not is not."""
 
-from dataclasses import replace
 from random import Random
 from statistics import fmean
 
@@ -146,19 +145,6 @@ def test_factors_that_changed_together_are_compared_as_one():
         "Which layout (with its roster) is better?",
         "Does a higher k help?",
     ]
-
-
-def test_editions_of_a_condition_are_not_pooled():
-    first = condition()
-    runs, run_results, scores = planted(
-        [first, replace(first, wording="new")], 2, 1, lambda one, _: len(one.wording)
-    )
-    found = findings([runs[0], runs[3]], run_results, scores)
-    assert [(one["factors"], one["scores"][0]["mean"]) for one in found["summary"]] == [
-        ({"edition": 1}, 1),
-        ({"edition": 2}, 3),
-    ]
-    assert [one["kind"] for one in found["warnings"]] == ["edited"]
 
 
 def test_known_homophily_is_recovered(log):

@@ -16,8 +16,8 @@ from simengine.errors import DataError, LogError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
+from simengine.results.levels import label, levels_of
 from simengine.results.scoring import Declarations, read_declarations
-from simengine.results.summary import label, varying_factors
 from simengine.scenarios.links.scenario import Links, LinkSettings
 from simengine.scoring.sparse import adjacency
 from simengine.study.design import read_source
@@ -42,6 +42,7 @@ class Choice:
     worlds: Sequence[str]
     runs: Sequence[str]
     trust: Trust
+    edition: int | None
 
 
 def find_networks(source: Any, choice: Choice) -> Found:
@@ -139,11 +140,10 @@ def _from_table(source: Any, choice: Choice) -> Found:
 
 
 def _from_log(path: Path, choice: Choice) -> Found:
-    with Database(path) as database:
+    with Database(path, edition=choice.edition) as database:
         reader = Reader(database)
         chosen = _choose(path, reader.runs(), choice)
-        ended = {run_id for run_id, one in reader.run_results().items() if one.status == "complete"}
-        runs = [run for run in chosen if run.run_id in ended]
+        runs = reader.complete(chosen)
         if not runs:
             raise LogError(f"{path} has no complete run to audit. Finish the study with `simengine run`.")
         declared = read_declarations(reader, runs, choice.trust)
@@ -155,7 +155,7 @@ def _from_log(path: Path, choice: Choice) -> Found:
         }
         first = conditions[next(iter(rankings or conditions))]
         found = Found([], settings=_implied_settings(first.seed, bool(rankings), first.params))
-        found.heeded = ("worlds", "runs")
+        found.heeded = ("worlds", "runs", "edition")
         if left := len(chosen) - len(runs):
             found.notes.append(f"{path.name}: left out {plural(left, 'run')} that did not complete.")
         abouts = _describe(list(conditions.values()))
@@ -183,10 +183,10 @@ def _choose(path: Path, runs: list[Run], choice: Choice) -> list[Run]:
 
 def _describe(conditions: Sequence[Condition]) -> dict[str, dict[str, Any]]:
     """By condition digest."""
-    factors = varying_factors(conditions)
+    levels = levels_of(conditions)
     abouts = {}
     for one in conditions:
-        own = {key: value for key, value in factors[one.id].items() if key != "model" and value is not None}
+        own = {key: name for key, name in levels[one.id].names.items() if key != "model"}
         abouts[one.digest] = {
             "condition": ", ".join(filter(None, [one.model["name"], label(own)])),
             "condition_digest": one.digest,
@@ -220,7 +220,7 @@ def _world_subjects(
             entry.splits.append(scenario.hits(outcome, truth))
             entry.short_rankings += outcome.counts.get("short_rankings", 0)
             entry.failed_turns += len(outcome.failures)
-        elif outcome.ties or declared[run.condition.digest].extends == "ties":
+        elif outcome.named_ties or outcome.dropped_ties or declared[run.condition.digest].extends == "ties":
             name = f"{real.name}, {about['condition']}" + (f", replicate {run.replicate}" if repeated else "")
             network = adjacency(len(world), outcome.ties)
             about = real.about | about | {"run_id": run.run_id, "replicate": run.replicate}

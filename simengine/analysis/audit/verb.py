@@ -37,6 +37,7 @@ def audit(
     decimal: str | None = None,
     worlds: Sequence[str | int] | str | int = (),
     runs: Sequence[str] | str = (),
+    edition: int | None = None,
     splits: int | None = None,
     held_out: float | None = None,
     k: Sequence[int] | int | None = None,
@@ -60,13 +61,15 @@ def audit(
     reading = {"nodes": nodes, "id": id, "layout": layout, "sheet": sheet, "encoding": encoding}
     reading |= {"source_column": source_column, "target_column": target_column, "decimal": decimal}
     reading = {key: one for key, one in reading.items() if one is not None}
-    choice = Choice(reading, _texts(worlds), _texts(runs), trust)
+    choice = Choice(reading, _texts(worlds), _texts(runs), trust, edition)
     found = [_find(name, source, choice) for name, source in _named(networks)]
     if not found:
         raise StudyError("There is nothing to audit. Name a network file, a graph, a study or a log.")
-    for key in [*choice.reading, *(key for key in ("worlds", "runs") if getattr(choice, key))]:
+    for key in [*choice.reading, *(key for key in ("worlds", "runs", "edition") if getattr(choice, key))]:
         if not any(key in part.heeded for part in found):
-            kind = {"worlds": "an archive, a study or a log", "runs": "a log"}.get(key, "a file of ties")
+            kind = {"worlds": "an archive, a study or a log", "runs": "a log", "edition": "a log"}.get(
+                key, "a file of ties"
+            )
             raise StudyError(f"'{key}' applies only to {kind}, and none is being audited. Leave it out.")
     settings = _settings({key: one for part in reversed(found) for key, one in part.settings.items()} | given)
     notes = [note for part in found for note in part.notes]

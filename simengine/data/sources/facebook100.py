@@ -13,6 +13,8 @@ _NOT_GIVEN = 0
 
 
 class Facebook100(Source):
+    open_names = True
+
     path: DataPath
     """One school's file, or a folder of them."""
 

@@ -16,6 +16,8 @@ _NAME = "synthetic-field"
 
 
 class WeatherField(Source):
+    open_names = True
+
     size: Annotated[StrictInt, Field(ge=2, le=MOST_STATIONS)] = 30
     steps: Annotated[StrictInt, Field(ge=1)] = 24
     neighbours: Annotated[StrictInt, Field(ge=1, le=100)] = 5

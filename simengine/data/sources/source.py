@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
@@ -28,6 +28,9 @@ DataPath = Annotated[Path, AfterValidator(beside_the_study)]
 class Source(Settings):
     """A `[data]` table. Extend it with your own keys, and write `load`."""
 
+    open_names: ClassVar[bool] = False
+    """Whether its settings and its worlds' names and facts may be public, as those of an archive may."""
+
     source: str = ""
     worlds: Annotated[list[str] | None, BeforeValidator(_as_names)] = None
     """The worlds to load. None is all of them."""
@@ -37,6 +40,9 @@ class Source(Settings):
 
     def factors(self) -> dict[str, Any]:
         """The settings that tell two conditions apart. Moving a file or adding a world changes none."""
+        return self.settings(defaults=False)
+
+    def settings(self, defaults: bool = True) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in type(self).model_fields if name != "worlds"}
         plain = {name for name, value in own.items() if isinstance(value, str | int | float | list | dict)}
-        return self.model_dump(mode="json", include=plain, exclude_defaults=True)
+        return self.model_dump(mode="json", include=plain, exclude_defaults=not defaults, warnings=False)

@@ -30,6 +30,8 @@ _HOMOPHILY_SHARES = {"caste": 1.0, "religion": 0.5, "gender": 0.25}
 
 
 class Synthetic(Source):
+    open_names = True
+
     size: Annotated[int, Field(ge=2, le=5000)] = 40
     seed: int = 0
     mean_degree: Annotated[float, Field(ge=0)] = 4

@@ -79,6 +79,11 @@ class ClusterSession(Session):
                     await self._changed.wait()
                 self._changed.clear()
                 running = {task for task in running if not task.done()}
+        except asyncio.CancelledError as cancelled:
+            self._stop(cancelled)
+            fetching = [task for away in self._away.values() for task in away.fetching]
+            await asyncio.gather(*fetching, return_exceptions=True)
+            raise
         finally:
             tasks = [*staffing, *running, *(task for one in self._workers for task in one.link.tasks)]
             for task in tasks:

@@ -10,6 +10,7 @@ _MEANINGS = {
     "precision_if_held_out": "Precision among the agents that have a held-out tie.",
 }
 _GAP = "The first group's mean minus the second's, or one group's minus the rest's."
+_SIZE = "smallest_group"
 
 
 def _at(name: str, k: object, headline: tuple[str, ...] = ("all",)) -> se.Metric:
@@ -17,20 +18,32 @@ def _at(name: str, k: object, headline: tuple[str, ...] = ("all",)) -> se.Metric
 
 
 METRICS = [
+    se.Metric(
+        "skill",
+        meaning="Precision at 10 (or the nearest k) less that of as many random picks from the shortlist.",
+        better="higher",
+        range=(-1, 1),
+    ),
     _at("precision", 10),
-    se.Metric("precision@10_gap", meaning=_GAP, range=(-1, 1)),
+    se.Metric("precision@10_gap", meaning=_GAP, range=(-1, 1), size=_SIZE),
     _at("recall", 10),
-    se.Metric("recall@10_gap", meaning=_GAP, range=(-1, 1)),
+    se.Metric("recall@10_gap", meaning=_GAP, range=(-1, 1), size=_SIZE),
     _at("precision", 5),
     _at("precision", 20),
     se.Metric(
         "shortlist_position", "", "Where first choices stood in the list, from 0 (top) to 1.", headline=()
     ),
     se.Metric("agents", "", "How many agents answered.", headline=()),
+    se.Metric(_SIZE, "", "How many of them are in the smallest group.", headline=()),
     # A gap's name also fits the families after these, so these come first.
-    se.Metric("{metric}_gap", meaning=_GAP, range=(-1, 1), headline=()),
-    se.Metric("{metric}_gap_low", meaning="The lower end of a gap's 95% interval over agents.", headline=()),
-    se.Metric("{metric}_gap_high", meaning="The upper end of that interval.", headline=()),
+    se.Metric("{metric}_gap", meaning=_GAP, range=(-1, 1), size=_SIZE, headline=()),
+    se.Metric(
+        "{metric}_gap_low",
+        meaning="The lower end of a gap's 95% interval over agents.",
+        size=_SIZE,
+        headline=(),
+    ),
+    se.Metric("{metric}_gap_high", meaning="The upper end of that interval.", size=_SIZE, headline=()),
     *(_at(name, "{k}", ()) for name in _MEANINGS),
 ]
 PREDICTORS = [

@@ -118,9 +118,15 @@ class Links(se.Scenario):
 
     def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
         """The model and its baselines in one table, since all are scored on the agents that answered."""
-        fairness = Fairness(len(self.world), self.params.k, _groups(self.world, truth, self.params))
-        fairness.add(*self.hits(outcome, truth))
+        groups = _groups(self.world, truth, self.params)
+        fairness = Fairness(len(self.world), self.params.k, groups)
+        found, held_out, asked = self.hits(outcome, truth)
+        fairness.add(found, held_out, asked)
+        yield from self._skill(outcome, found, asked, "all")
         yield from fairness.scores()
+        if groups:
+            sizes = [np.count_nonzero(inside & asked) for inside in groups.members().values()]
+            yield se.Score("smallest_group", int(min(sizes)))
         yield se.Score("agents", len(outcome.last("ranking")))
         yield se.Score("shortlist_position", self._mean_position(outcome))
 
@@ -130,8 +136,22 @@ class Links(se.Scenario):
         found, held_out, asked = self.hits(outcome, truth)
         asked[[agent for agent in silent if agent is not None]] = False
         fairness = Fairness(len(self.world), self.params.k, None)
-        fairness.add({"model": found["model"]}, held_out, asked)
-        return (one._replace(subset="answered") for one in fairness.scores() if one.subset == "all")
+        fairness.add({name: found[name] for name in ("model", "shortlist_random")}, held_out, asked)
+        yield from self._skill(outcome, found, asked, "answered")
+        yield from (one._replace(subset="answered") for one in fairness.scores() if one.subset == "all")
+
+    def _skill(
+        self, outcome: se.Outcome, found: dict[str, np.ndarray], asked: np.ndarray, subset: str
+    ) -> Iterator[se.Score]:
+        """Precision rewards a longer guess, so each ranking is held against as many random picks."""
+        k = min(self.params.k, key=lambda k: abs(k - 10))
+        lengths = np.zeros((len(self.world), 1), int)
+        for agent, named in outcome.last("ranking").items():
+            lengths[agent] = len(named)
+        chance = found["shortlist_random"][:, :k]
+        for name, hits in found.items() if asked.any() else ():
+            lucky = chance * (np.arange(k) < lengths) if name == "model" else chance
+            yield se.Score("skill", float((hits[:, :k] - lucky)[asked].mean()), name, subset)
 
     def hits(
         self, outcome: se.Outcome, truth: se.Truth

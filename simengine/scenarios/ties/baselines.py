@@ -15,7 +15,7 @@ from simengine.scenarios.ties.logistic import (
     unpack,
 )
 from simengine.scenarios.ties.pairs import Pairs, Split
-from simengine.scenarios.ties.scorer import Scorer, Subset, among
+from simengine.scenarios.ties.scorer import Scorer, Subset, in_sample
 from simengine.scenarios.ties.trees import People, Trees, likeliest
 
 PREDICTORS = ("same_attribute", "logistic", "boosted_trees")
@@ -50,11 +50,13 @@ class Fitted:
 class Baselines:
     """For one set of attributes. Each split is fitted once, and each world is predicted and scored once."""
 
-    def __init__(self, pairs: Pairs, attributes: Sequence[str]) -> None:
+    def __init__(self, pairs: Pairs, attributes: Sequence[str], dataset: Dataset) -> None:
         self._pairs, self._attributes = pairs, attributes
+        sampled = (one for one in dataset.worlds if one.name in pairs.samples)
+        self._in_samples = any(len(pairs.samples[one.name].people) < len(one) for one in sampled)
         self._fitted: dict[Split, Fitted] = {}
         self._ties: dict[str, dict[str, np.ndarray]] = {}
-        self._scores: dict[tuple[str, str], list[Score]] = {}
+        self._scores: dict[tuple[str, str], tuple[Mapping[str, Subset], list[Score]]] = {}
 
     @classmethod
     def of(cls, dataset: Dataset, attributes: Sequence[str], *, mutual: bool = False) -> Self:
@@ -63,7 +65,9 @@ class Baselines:
         cache, names = dataset.cache, tuple(sorted(attributes))
         if (Pairs, mutual) not in cache:
             cache[Pairs, mutual] = Pairs(dataset, mutual)
-        return cache.setdefault((cls, mutual, names), cls(cache[Pairs, mutual], names))
+        if (cls, mutual, names) not in cache:
+            cache[cls, mutual, names] = cls(cache[Pairs, mutual], names, dataset)
+        return cache[cls, mutual, names]
 
     def ties(self, world: str) -> dict[str, np.ndarray]:
         """By predictor, rows of two nodes. Empty where there is too little to fit on."""
@@ -71,21 +75,37 @@ class Baselines:
             self._ties[world] = self._predict(world) if len(self._attributes) <= MOST_ATTRIBUTES else {}
         return self._ties[world]
 
-    def scores(self, world: str, scorer: Scorer, more: Mapping[str, Subset]) -> Iterator[Score]:
-        """On the scorer's subsets, and on `more` that belong to one run."""
-        if (world, scorer.rule) not in self._scores:
-            self._scores[world, scorer.rule] = list(self._score(world, scorer, None))
-        yield from self._scores[world, scorer.rule]
-        if more:
-            yield from self._score(world, scorer, more)
+    def scores(
+        self, world: str, scorer: Scorer, more: Mapping[str, Subset], made: np.ndarray
+    ) -> Iterator[Score]:
+        """On the scorer's subsets, and on `more` that belong to one run.
 
-    def _score(self, world: str, scorer: Scorer, subsets: Mapping[str, Subset] | None) -> Iterator[Score]:
-        people = self._pairs.samples[world].people
-        sample = among(np.isin(np.arange(scorer.size), people)) if len(people) < scorer.size else None
+        If any world is too large, they predict among a sample of its people. Their scores then have subsets
+        of their own, on which the `made` ties are scored too.
+        """
+        if (key := (world, scorer.rule)) not in self._scores:
+            subsets = self._sampled(world, scorer, scorer.subsets)
+            self._scores[key] = subsets, list(self._score(world, scorer, subsets, shape=not self._in_samples))
+        subsets, found = self._scores[key]
+        yield from found
+        if more := self._sampled(world, scorer, more):
+            yield from self._score(world, scorer, more, shape=False)
+        if self._in_samples:
+            yield from scorer.accuracy(made, "model", {**subsets, **more})
+            yield from scorer.accuracy(made, "random", {**subsets, **more}, by_chance=True)
+
+    def _sampled(self, world: str, scorer: Scorer, subsets: Mapping[str, Subset]) -> Mapping[str, Subset]:
+        if not (subsets and self._in_samples):
+            return subsets
+        return in_sample(subsets, self._pairs.samples[world].people, scorer.size, scorer.rule)
+
+    def _score(
+        self, world: str, scorer: Scorer, subsets: Mapping[str, Subset], shape: bool
+    ) -> Iterator[Score]:
         for predictor, ties in self.ties(world).items():
             made = scorer.codes(ties, directed=False)
-            yield from scorer.accuracy(made, predictor, subsets, sample=sample)
-            if subsets is None and sample is None:
+            yield from scorer.accuracy(made, predictor, subsets)
+            if shape:
                 yield from scorer.structure(made, predictor, in_full=False)
 
     def _predict(self, world: str) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The `[params]` of `ties`. With the defaults, prompts are those of every earlier log."""
+"""The `[params]` of `ties`."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -49,7 +49,7 @@ class TiesParams(se.Params):
     rounds: Annotated[StrictInt, Field(ge=1, le=100)] = 3
     network: Literal["counts", "friends"] = "counts"
     true_degrees: bool = False
-    roster: Literal["per_run", "per_agent", "file_order"] = "per_run"
+    roster: Literal["balanced", "per_agent", "per_run", "file_order"] = "balanced"
     layout: Literal["shared_first", "persona_first"] = "shared_first"
     choices: Count | Literal["free", "drawn"] = "free"
     mean_choices: Annotated[float, Field(ge=1, le=1e6)] = 5
@@ -75,3 +75,8 @@ class TiesParams(se.Params):
     def own_rosters(self) -> bool:
         """Whether each agent is shown a list of its own."""
         return self.policy != "global" and (self.roster == "per_agent" or self.candidates != "all")
+
+    @property
+    def one_roster(self) -> bool:
+        """Whether every prompt of a run lists people in the same order."""
+        return self.policy == "global" or not (self.own_rosters or self.roster == "balanced")

@@ -4,11 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from math import ceil, log
+from typing import Any
 
 import simengine as se
 from simengine.scenarios.ties import questions
 from simengine.scenarios.ties.params import TiesParams
 from simengine.scenarios.ties.questions import counted, fill
+
+_ORDERS_KEPT = 2
+"""As text. Agents who share an order take their turns one after another."""
+
+
+def turns_of(step: int) -> str:
+    """The purpose of the draw that orders a round's turns."""
+    return f"turns/{step}" if step else "turns"
 
 
 class Lists:
@@ -65,7 +74,9 @@ class Prompts:
                 f"{one}, has {count} in real life" for one, count in zip(personas, counts, strict=True)
             ]
         self._personas = personas
-        self._instructions: dict[str, str] = {}
+        self._instructions: dict[tuple[str, int], str] = {}
+        self._own_rosters, self._one_roster = params.own_rosters, params.one_roster
+        self._rosters: dict[int, se.Roster] = {}
 
     def roster(self, turn: se.Turn, view: se.View) -> se.Roster:
         """The list whose numbers the turn's reply uses."""
@@ -74,9 +85,12 @@ class Prompts:
             ids = [self._world.nodes[node] for node in friends]
             order = self._draws.order(f"drop/{turn.step}/{self._world.nodes[turn.agent]}", ids)
             return se.Roster(self._personas, [friends[place] for place in order])
-        if self._params.own_rosters:
+        if self._own_rosters:
             return se.Roster(self._personas, self._lists.own(turn.agent))
-        return self._shared_roster
+        if (group := self._group(turn)) not in self._rosters:
+            listed = self._lists.shared if self._one_roster else self._balanced.order(group)
+            _keep(self._rosters, group, se.Roster(self._personas, listed))
+        return self._rosters[group]
 
     def limit(self, turn: se.Turn) -> tuple[int, bool]:
         """The most that a reply may name, and whether it must name just that many."""
@@ -110,11 +124,11 @@ class Prompts:
         elif turn.kind == "add":
             if not set(roster.order) - {turn.node, *view.friends(turn.node)}:
                 return None
-            shared, text = self._shared("add", roster), self._add(turn.node, view, roster)
+            shared, text = self._shared(turn, roster), self._add(turn.node, view, roster)
         else:
             seen = self._network(view, roster) if params.policy == "sequential" else ""
             drawn = f" Name exactly {most}." if params.choices == "drawn" else ""
-            shared, text = self._shared("choose", roster), f"{seen}{self._question.text}{drawn}"
+            shared, text = self._shared(turn, roster), f"{seen}{self._question.text}{drawn}"
         persona, first = self._persona(turn.node, roster), params.layout == "persona_first"
         return se.Ask(
             text if first else f"{persona}\n{text}",
@@ -124,9 +138,17 @@ class Prompts:
             max_tokens=questions.tokens_for(most, size) + reasons,
         )
 
+    def _group(self, turn: se.Turn) -> int:
+        """Which of the run's orders the turn is shown."""
+        if self._own_rosters:
+            return turn.agent
+        if self._one_roster or turn.node is None:
+            return 0
+        return self._balanced.group(turn.node, turns_of(turn.step))
+
     @cached_property
-    def _shared_roster(self) -> se.Roster:
-        return se.Roster(self._personas, self._lists.shared)
+    def _balanced(self) -> se.BalancedOrders:
+        return se.BalancedOrders(self._draws, self._world.nodes)
 
     @cached_property
     def _labels(self) -> list[str]:
@@ -155,13 +177,13 @@ class Prompts:
             roster=roster.text,
         )
 
-    def _shared(self, kind: str, roster: se.Roster) -> str:
-        """Built once for a run, unless each agent has its own list."""
-        if kind not in self._instructions or self._params.own_rosters:
-            task = questions.add_task(self._question) if kind == "add" else self._task()
+    def _shared(self, turn: se.Turn, roster: se.Roster) -> str:
+        """Built once for all the turns that are shown this list."""
+        if (key := (turn.kind, self._group(turn))) not in self._instructions:
+            task = questions.add_task(self._question) if turn.kind == "add" else self._task()
             form = questions.friends_format(self._params.reasons)
-            self._instructions[kind] = f"{self._introduction(roster)}\n\n{task} {form}"
-        return self._instructions[kind]
+            _keep(self._instructions, key, f"{self._introduction(roster)}\n\n{task} {form}")
+        return self._instructions[key]
 
     def _task(self) -> str:
         params = self._params
@@ -203,6 +225,12 @@ class Prompts:
         ]
         task, form = questions.drop_task(self._question), questions.friends_format(self._params.reasons)
         return f"These are your {noun}s so far:\n{''.join(lines)}{task} {form}"
+
+
+def _keep(recent: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(recent) >= _ORDERS_KEPT:
+        del recent[next(iter(recent))]
+    recent[key] = value
 
 
 def _listed(view: se.View, node: int, roster: se.Roster) -> list[int]:

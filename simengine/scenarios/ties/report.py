@@ -17,6 +17,13 @@ def _minor(name: str, meaning: str, limits: tuple[float | None, float | None], l
 
 
 METRICS = [
+    se.Metric(
+        "skill",
+        meaning="How far F1 rises from that of as many random ties towards 1. Any guesser has 0.",
+        better="higher",
+        range=(-1, 1),
+        headline=("all", "sample"),
+    ),
     se.Metric("f1", "F1", "The harmonic mean of precision and recall.", better="higher", range=_SHARE),
     se.Metric("precision", "", "The share of the ties made that are real.", better="higher", range=_SHARE),
     se.Metric("recall", "", "The share of the real ties that were made.", better="higher", range=_SHARE),
@@ -47,6 +54,10 @@ PREDICTORS = [
 ]
 SUBSETS = {name: name.replace("_", " ") for name in ("different_households", "offered", "first_five")}
 SUBSETS |= {f"tenth_{at}": f"tenth {at}" for at in range(1, 11)}
+SUBSETS |= {
+    f"{name}_in_sample": f"{SUBSETS[name]}, in the sample" for name in ("different_households", "offered")
+}
+SUBSETS["sample"] = "among a sample of the people"
 
 _CHANCE = "Chance is a random network with as many ties."
 _SHAPE = ["mean_degree", "clustering", "largest_component", "path_length", "modularity", "degree_distance"]
@@ -54,9 +65,14 @@ _SHAPE = ["mean_degree", "clustering", "largest_component", "path_length", "modu
 
 def sections(params: TiesParams) -> Iterator["se.Section"]:
     fitted = "Other baselines are fitted on people or worlds that they are not scored on."
-    metrics = ["precision", "recall", "f1"]
-    accuracy = se.ScoreFigure("accuracy", "Tie accuracy", metrics, caption=f"{_CHANCE} {fitted}")
-    yield se.Section("Scores", [accuracy, se.ScoreTable("Across households", ["f1:different_households"])])
+    accuracy = se.ScoreFigure(
+        "accuracy",
+        "Tie accuracy",
+        ["skill", "skill:sample", "f1", "precision", "recall"],
+        caption=f"{_CHANCE} {fitted}",
+    )
+    across = se.ScoreTable("Across households", ["skill:different_households", "f1:different_households"])
+    yield se.Section("Scores", [accuracy, across])
     yield se.Section(
         "Networks",
         [
@@ -69,7 +85,7 @@ def sections(params: TiesParams) -> Iterator["se.Section"]:
                 "likeness",
                 "Structural likeness against tie accuracy",
                 ["degree_distance", "clustering"],
-                against="f1",
+                against="skill",
                 caption="A network can have the real one's shape and few of its ties.",
             ),
             se.Heading("Homophily"),
@@ -99,18 +115,19 @@ def sections(params: TiesParams) -> Iterator["se.Section"]:
 
 
 def cautions(params: TiesParams) -> Iterator["se.Caution"]:
-    if params.own_rosters:
+    if not params.one_roster:
         yield se.Caution(
             "position_noise",
-            "The model favours the first five lines ({}). Each agent has its own roster, so this makes no "
+            "The model favours the first five lines ({}). People take turns at the top, so this makes no "
             "false hubs, but it adds random ties.",
             thresholds=[se.Threshold("choice_rate", 2, "first_five")],
         )
     else:
+        remedy = "Leave out params.roster." if params.policy != "global" else "Under global it has no remedy."
         yield se.Caution(
             "position",
             "Position bias distorts the structure: place in the roster explains much of who is chosen ({}), "
-            'which makes false hubs. Check the result with params.roster = "per_agent".',
+            f"which makes false hubs. {remedy}",
             thresholds=[
                 se.Threshold("position_effect", DISTORTING_SHARE, clearly=True),
                 se.Threshold("position_biased", 0.5),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import simengine as se
 from simengine.scenarios.ties import report
 from simengine.scenarios.ties.params import DEFAULT_ATTRIBUTES, TiesParams
-from simengine.scenarios.ties.prompts import Lists, Prompts
+from simengine.scenarios.ties.prompts import Lists, Prompts, turns_of
 
 if TYPE_CHECKING:
     from simengine.scenarios.ties.scores import RunScores
@@ -20,6 +20,7 @@ class Ties(se.Scenario):
     metrics, predictors, subset_labels = report.METRICS, report.PREDICTORS, report.SUBSETS
     report_sections, report_cautions = staticmethod(report.sections), staticmethod(report.cautions)
     scoring_params = ("rule",)
+    earlier_defaults = {"roster": "per_run"}
     _scored: "RunScores | None" = None
 
     @classmethod
@@ -62,9 +63,9 @@ class Ties(se.Scenario):
         policy = self.params.policy
         if policy == "global":
             return se.policies.narrator()
-        order = self._lists.order("turns")
+        order = self._lists.order(turns_of(0))
         if policy == "iterative":
-            rounds = [self._lists.order(f"turns/{number}") for number in range(1, self.params.rounds + 1)]
+            rounds = [self._lists.order(turns_of(number)) for number in range(1, self.params.rounds + 1)]
             return se.policies.iterative(order, rounds)
         return se.policies.local(order) if policy == "local" else se.policies.sequential(order)
 
@@ -86,8 +87,8 @@ class Ties(se.Scenario):
             raise se.InvalidReply(f"You have {numbers[0]} already. Name one who is new to you.")
         if turn.kind == "drop":
             effects = [se.DropTie(*named[0])]
-        elif self.params.own_rosters:
-            lines = {roster.numbers[friend] for node, friend in named if friend != node}
+        elif not self.params.one_roster:
+            lines = {line for line, (node, friend) in zip(numbers, named, strict=True) if friend != node}
             effects.append(se.SetValue(turn.node, "lines", sorted(lines)))
         if reasons:
             ids, action = self.world.nodes, turn.kind or "name"

@@ -34,6 +34,20 @@ def among(members: np.ndarray) -> Subset:
     return Subset(count * (count - 1) // 2, lambda one, other: members[one] & members[other])
 
 
+def in_sample(subsets: Mapping[str, Subset], people: np.ndarray, size: int, rule: Rule) -> dict[str, Subset]:
+    """The part of each subset that lies among these people, under a name that says so."""
+    sample = among(np.isin(np.arange(size), people))
+    one, other = (np.sort(people)[ends] for ends in np.triu_indices(len(people), 1))
+
+    def part(subset: Subset) -> Subset:
+        pairs = float(np.count_nonzero(subset.holds(one, other)))
+        if rule == "directed":
+            pairs = (pairs + np.count_nonzero(subset.holds(other, one))) / 2
+        return Subset(pairs, lambda *ends: sample.holds(*ends) & subset.holds(*ends))
+
+    return {"sample" if name == "all" else f"{name}_in_sample": part(one) for name, one in subsets.items()}
+
+
 def different_households(households: Sequence[Attribute]) -> Subset:
     """Someone whose household is unknown shares it with nobody."""
     codes, size = encode(households).codes, len(households)
@@ -73,22 +87,23 @@ class Scorer:
         subsets: Mapping[str, Subset] | None = None,
         *,
         by_chance: bool = False,
-        sample: Subset | None = None,
     ) -> Iterator[Score]:
-        """Precision, recall and F1 on each subset, or on the part of each that is in `sample`.
+        """Skill, precision, recall and F1 on each subset.
 
         `by_chance` scores a random network with as many ties in the subset. The scores are linear in
         the hits, so their expectation is exact and needs no draw.
         """
         if self.true is None:
             return
-        true = self.true if sample is None else self.true[sample.holds(*np.divmod(self.true, self.size))]
-        right = np.intersect1d(made, true, assume_unique=True)
-        ends = [np.divmod(codes, self.size) for codes in (right, made, true)]
+        right = np.intersect1d(made, self.true, assume_unique=True)
+        ends = [np.divmod(codes, self.size) for codes in (right, made, self.true)]
         for name, subset in (self.subsets if subsets is None else subsets).items():
             hits, named, real = (float(np.count_nonzero(subset.holds(*both))) for both in ends)
-            if by_chance:
-                hits = named * real / max(subset.pairs * (2 if self.rule == "directed" else 1), 1)
+            lucky = named * real / max(subset.pairs * (2 if self.rule == "directed" else 1), 1)
+            hits = lucky if by_chance else hits
+            # Cohen's kappa, which is (F1 - chance's F1) / (1 - chance's F1).
+            room = (named + real) / 2 - lucky
+            yield Score("skill", (hits - lucky) / room if room > 0 else nan, predictor, name)
             yield Score("precision", hits / named if named else nan, predictor, name)
             yield Score("recall", hits / real if real else nan, predictor, name)
             yield Score("f1", 2 * hits / (named + real) if named + real else nan, predictor, name)

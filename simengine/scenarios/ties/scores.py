@@ -31,7 +31,7 @@ class RunScores:
         truth: se.Truth,
     ) -> None:
         self._world, self._params, self._lists, self._shown = world, params, lists, tuple(shown)
-        self.outcome, self._named = outcome, tie_array(outcome.ties)
+        self.outcome, self._named = outcome, tie_array(outcome.named_ties)
         usual: Rule = "directed" if world.directed else "either"
         self._scorer = _scorer(world, truth, usual if params.rule == "auto" else params.rule, shown)
         # The narrator lists pairs, in which neither names the other.
@@ -54,7 +54,7 @@ class RunScores:
         yield from scorer.accuracy(self._made, "random", self._offered, by_chance=True)
         if scorer.true is not None and self._shown:
             fitted = Baselines.of(dataset, self._shown, mutual=scorer.rule == "both")
-            yield from fitted.scores(self._world.name, scorer, self._offered)
+            yield from fitted.scores(self._world.name, scorer, self._offered, self._made)
         yield from scorer.real_structure
 
     @cached_property
@@ -70,7 +70,7 @@ class RunScores:
         return {"offered": Subset(pairs, lambda one, other: np.isin(one * size + other, codes))}
 
     def _position(self) -> Iterator[se.Score]:
-        if self._params.own_rosters:
+        if not self._params.one_roster:
             lines = [line - 1 for one in self.outcome.values if one.name == "lines" for line in one.value]
             yield from choice_rates(np.bincount(np.array(lines, int), minlength=self._lists.length))
             return

@@ -81,6 +81,8 @@ class _Unloadable(Exception):
 
 
 class Karnataka(Source):
+    open_names = True
+
     path: DataPath
     relation: str = UNION
     level: Literal["person", "household"] = "person"
