@@ -64,7 +64,7 @@ class Writer:
         self._outcomes.append((row, stale))
 
     def expect(self, request: Request) -> None:
-        """Before it is sent. Each table in a commit costs, so new parts wait until a reply needs one of them."""
+        """Before it is sent. Each table in a commit costs, so new parts wait until a reply needs one."""
         self.under_way += 1
         if (part := request.prompt.part).id not in self._parts:
             self._expected[part.id] = part.json

@@ -163,4 +163,5 @@ def _which_is_best(rows: Rows) -> str:
     wins = "; ".join(f"{winner} beats {', '.join(losers)}" for winner, losers in ranked)
     levels = {name for row in rows for name in (row.level_name, row.against_name)}
     opening = ranked[0][0] if len(ranked[0][1]) == len(levels) - 1 else "None beats all others"
-    return f"{opening}: in {widest.measure}, {wins}."
+    size = f" From {widest.against_name} to {widest.level_name} it changes by {estimate(widest.value, '+')}."
+    return f"{opening}: in {widest.measure}, {wins}.{size if len(rows) == 1 else ''}"

@@ -83,7 +83,8 @@ def _verdict(row: Difference) -> str:
     if row.too_few:
         return "Too few runs to tell"
     if row.verdict == "equivalent":
-        return f"They are equivalent within {row.margin:g} (adjusted p {p_value(row.p_equivalent)})"
+        p = p_value(row.p_equivalent)
+        return f"They are equivalent within {row.margin:g} (two one-sided tests, adjusted p {p})"
     words = f"The first is {row.verdict}" if row.clear else "There is no clear difference"
     unsure = f", nor equivalence within {row.margin:g}" if row.margin and not row.clear else ""
     return f"{words} (adjusted p {p_value(row.p_adjusted)}){unsure}"
