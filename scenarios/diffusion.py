@@ -87,8 +87,9 @@ class Diffusion(se.Scenario):
         ),
     ]
     predictors = [
-        se.Predictor("base_rate", "chance"),
-        se.Predictor("base_rate_in_sample", "chance"),
+        se.Predictor("shuffled", "chance", "chance among those who heard"),
+        se.Predictor("base_rate"),
+        se.Predictor("base_rate_in_sample"),
         se.Predictor("contagion", "simple"),
         se.Predictor("logistic", "supervised"),
         se.Predictor("real", "truth"),
@@ -201,6 +202,23 @@ class Diffusion(se.Scenario):
                 if others or score.metric != "take_up_error":
                     yield score
         yield se.Score("take_up", real.mean(), "real")
+        yield from self.shuffled(outcome, real)
+
+    def shuffled(self, outcome: se.Outcome, real: np.ndarray) -> Iterator[se.Score]:
+        """The run's own answers, shuffled among the households that were first asked in the same round.
+
+        Who hears early says something about take-up by itself, and a coin would get the credit for that.
+        """
+        scored = np.flatnonzero(~leaders(self.world)).tolist()
+        answers = [one for one in reversed(outcome.values) if one.name == "joined"]
+        first, members = {one.node: one.step for one in answers}, outcome.last("joined")
+        _, rounds = np.unique([first.get(node, 0) for node in scored], return_inverse=True)
+        chosen = np.array([members.get(node, False) for node in scored], float)
+        chances = (np.bincount(rounds, chosen) / np.bincount(rounds))[rounds]
+        yield from (one for one in compare(chances, real, "shuffled") if one.metric != "auc")
+        if 0 < real.sum() < len(real):
+            # The mean AUC of yes-or-no answers, which is below that of the chances themselves.
+            yield se.Score("auc", (1 + chances[real == 1].mean() - chances[real == 0].mean()) / 2, "shuffled")
 
     def logistic(self, fitted_on: list[se.World], target: np.ndarray) -> np.ndarray:
         """On the attributes that the agents see."""

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from simengine.text import printable
@@ -39,7 +39,9 @@ class Tally:
 
 class Observer:
     def notice(self, message: str) -> None:
-        print(printable(message), file=sys.stderr, flush=True)
+        # A terminal that was closed must not keep a study from saving its replies.
+        with suppress(OSError):
+            print(printable(message), file=sys.stderr, flush=True)
 
     def confirm(self, question: str) -> bool | None:
         """The user's answer, or None if nobody can be asked."""

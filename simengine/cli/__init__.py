@@ -37,9 +37,11 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
-    # A cluster's time limit should stop a study as gently as Ctrl-C does.
+    # A cluster's time limit or a closed terminal should stop a study as gently as Ctrl-C does.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for name in "SIGTERM", "SIGHUP":
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         build()(prog_name="simengine")
     except SimengineError as error:

@@ -19,6 +19,8 @@ from simengine.scenarios.declaration import Declaration
 WITHHELD = "[withheld]"
 _WITHHELD_CAUTION = "The scenario has a caution that quotes the data. Read it in the full report."
 _WORDS = re.compile(r"[^\W_]+")
+_PATH = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
+"""It names a user or a machine."""
 _FOUND_INSIDE_WORDS = 6
 _SHORTEST_TELLING_NUMBER = 5
 _OWN_LABELS = re.compile(r"all|answered|model|step:\d+")
@@ -41,6 +43,12 @@ class Screen:
         self._terms = {"".join(_words(str(value))) for value in values} - {""}
         self._lengths = sorted({len(term) for term in self._terms})
         self._verdicts: dict[str, bool] = {}
+
+    def hide(self, names: Collection[str]) -> None:
+        """Further words of the data's. A number or a very short name tells nothing."""
+        terms = ("".join(_words(name)) for name in names)
+        self._terms |= {term for term in terms if term and not _commonplace(term)}
+        self._lengths = sorted({len(term) for term in self._terms})
 
     def quotes_data(self, text: str, *, prose: bool = False) -> bool:
         """In `prose`, a small number or a word such as "no" is not taken for somebody's."""
@@ -114,6 +122,8 @@ class Screen:
             items = [*value, *value.values()] if isinstance(value, dict) else value
             # A list of lists or of tables is likely to be the data itself, passed from Python.
             return all(not isinstance(item, dict | list) and self._allows(item, known) for item in items)
+        if isinstance(value, str) and _PATH.match(value):
+            return False
         if isinstance(value, str):
             return value in known or value in self._columns or not self.quotes_data(value, prose=" " in value)
         return not any(map(self.quotes_data, _texts([value])))

@@ -37,6 +37,10 @@ class PublicContents(Contents):
         self.small = {key for key, (world, _) in self.worlds.items() if len(world) < min_size}
         self._aliases: dict[str, dict[str, int]] = defaultdict(dict)
         self._number_worlds(keep=world_names)
+        screen.hide(
+            self.hidden_worlds - {one.data["settings"].get("source") for one in self.conditions.values()}
+        )
+        self._models: dict[str, list[str]] = defaultdict(list)
         self._declared, self._allows = dict(self.declarations), {}
         for name, one in self._declared.items():
             # What its built-in scenario declares is public already.
@@ -95,7 +99,10 @@ class PublicContents(Contents):
 
     def model_name(self, name: str) -> str:
         """A server may know its model by a path, which names a user. A hub's `owner/name` stays."""
-        return name if _ON_A_HUB.fullmatch(name) else _without_folders(name)
+        shown = name if _ON_A_HUB.fullmatch(name) else _without_folders(name)
+        if name not in (alike := self._models[shown]):
+            alike.append(name)
+        return f"{shown} ({alike.index(name) + 1})" if alike.index(name) else shown
 
     def served_name(self, name: str | None) -> str | None:
         return name and _without_folders(name)

@@ -92,6 +92,11 @@ def write_subset(reader: Reader, runs: Sequence[Run], scored: Scored, path: Path
         store_scores(target, [row for row in scored.fresh if row.run_id in chosen])
         if len(runs) < len(reader.runs()):
             target.rows("UPDATE store.scores SET basis = ?", COPIED)
+        else:
+            # A copy of the whole study can be resumed, so it keeps what counts against the budget.
+            most = "without_wal" if source.lacks_tail() else "ceiling"
+            last = f"SELECT 1, {most}, unlogged, {most} FROM store.reserves ORDER BY position DESC LIMIT 1"
+            target.write({"reserves": source.rows(last)})
     return notes
 
 

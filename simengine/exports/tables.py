@@ -7,6 +7,7 @@ import pyarrow as pa
 from simengine.exports.contents import Contents
 from simengine.exports.formats import table_of
 from simengine.log.records import Run
+from simengine.results.levels import levels_of
 from simengine.results.summary import summarise
 from simengine.scoring.score import Score
 from simengine.study.spec import flatten
@@ -23,15 +24,20 @@ _SUMMARY = ("predictor", "metric", "subset", "mean", "low", "high", "method", "w
 
 
 def run_tables(contents: Contents) -> dict[str, pa.Table]:
+    shown = levels_of([contents.shown(one) for one in contents.conditions.values()])
+    levels = {
+        name: {f"level_{key.removeprefix('params.')}": level for key, level in one.names.items()}
+        for name, one in shown.items()
+    }
     counts = [
         {"run_id": run.run_id, "counter": name, "count": count}
         for run in contents.runs
         for name, count in contents.counts(run).items()
     ]
     return {
-        "runs": table_of([_run(contents, run) for run in contents.runs]),
+        "runs": table_of([_run(contents, run) | levels[run.condition.id] for run in contents.runs]),
         "scores": _scores(contents),
-        "summary": _summary(contents),
+        "summary": _summary(contents, levels),
         "counts": table_of(counts),
         "usage": _usage(contents),
         "worlds": table_of([_world(contents, key) for key in contents.worlds]),
@@ -88,9 +94,9 @@ def _usage(contents: Contents) -> pa.Table:
     return table.set_column(table.column_names.index("served_model"), "served_model", served)
 
 
-def _summary(contents: Contents) -> pa.Table:
+def _summary(contents: Contents, levels: dict[str, dict[str, str]]) -> pa.Table:
     rows = [
-        {"condition_id": one.condition.id} | {key: row[key] for key in _SUMMARY}
+        {"condition_id": one.condition.id} | {key: row[key] for key in _SUMMARY} | levels[one.condition.id]
         for one in summarise(contents.runs, contents.results, contents.scores, contents.declarations)
         for row in one.score_rows()
     ]

@@ -12,7 +12,7 @@ from simengine.log.reader import Reader
 from simengine.log.records import Run
 from simengine.observer import Observer
 from simengine.results.findings import Findings
-from simengine.results.primary import read_comparisons
+from simengine.results.primary import as_shown, read_comparisons
 from simengine.results.results import Results
 from simengine.results.scoring import score_runs
 from simengine.results.summary import summarise
@@ -51,6 +51,8 @@ class ReportData:
             self.runs, self.results, contents.scores, contents.declarations, held.metric if held else None
         )
         comparisons = held.comparisons if held else read_comparisons(reader)
+        pairs = [(one, shown[name]) for name, one in contents.conditions.items()]
+        comparisons = [as_shown(one, pairs) for one in comparisons]
         self.findings = Findings(self.summary, comparisons, held.margin if held else None)
 
     @cached_property

@@ -105,6 +105,12 @@ class BaselineDifference(Difference):
     factors: dict[str, Any]
     level_names: dict[str, str]
     baseline: str
+    within_chance: bool
+    """The model is ahead of the baseline, but not clearly of chance. `p` is then that against chance."""
+
+    @property
+    def fails_only_the_correction(self) -> bool:
+        return super().fails_only_the_correction and not self.within_chance
 
 
 def is_ordered(levels: Sequence[Any]) -> bool:
@@ -159,8 +165,17 @@ def against_baseline(group: ConditionSummary, baseline: str, test: Test) -> Base
     own, other = (group.values.get((by, test.metric.name, test.subset), {}) for by in ("model", baseline))
     if not (gaps := _minus(own, other)):
         return None
+    tested, within_chance = _tested(gaps, test, [group]), False
+    over_chance = _minus(own, group.chance(test.metric.name, test.subset) or {})
+    sign = {"higher": 1, "lower": -1, None: 0}[test.metric.better]
+    if over_chance and tested["p"] is not None and sign * tested["mean"] > 0:
+        # A guesser who names everyone has the best recall. So a win must be one over chance too.
+        lead = mean_of(over_chance)
+        p = lead.p if lead.p is not None and sign * lead.mean > 0 else 1.0
+        within_chance, tested["p"] = tested["p"] <= SIGNIFICANT < p, max(tested["p"], p)
     return BaselineDifference(
-        **_tested(gaps, test, [group]),
+        **tested,
+        within_chance=within_chance,
         condition_digest=group.condition.digest,
         factors=group.factors,
         level_names=group.levels.names,

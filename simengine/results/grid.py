@@ -101,9 +101,12 @@ class Grid:
         """As in `local, rounds 4`: a factor is named only where its value is no word."""
         words = []
         for key in (key for key in self.factors if key != without):
-            is_word = isinstance(condition.levels.columns[key], str) and condition.factors[key] is not None
+            name = condition.levels.names[key]
+            is_word = (
+                isinstance(condition.levels.columns[key], str) and name != "default" and not name.isdecimal()
+            )
             lead = "" if is_word else f"{in_words(key.removeprefix('data.'))} "
-            words.append(lead + condition.levels.names[key])
+            words.append(lead + name)
         return (", ".join(words) or "model") + self.star(condition)
 
     def about_intervals(self, measures: Sequence[Measure]) -> str:

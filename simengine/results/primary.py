@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from simengine.digests import to_json
 from simengine.document.words import estimate, p_value
 from simengine.errors import StudyError, suggest
 from simengine.log.reader import Reader
+from simengine.log.records import Condition
 from simengine.results.differences import (
     BaselineDifference,
     Contrast,
@@ -15,7 +17,7 @@ from simengine.results.differences import (
     against_baseline,
     correct,
 )
-from simengine.results.levels import label, levels_of
+from simengine.results.levels import label, levels_of, settings_of
 from simengine.results.scoring import declared_by
 from simengine.results.summary import ConditionSummary
 from simengine.scoring.score import family_member
@@ -26,10 +28,26 @@ Row = FactorDifference | BaselineDifference
 
 
 def read_comparisons(reader: Reader) -> list[Comparison]:
-    """Those of the study that was run last."""
-    return [
-        Comparison(**one) for last in reader.studies()[-1:] for one in last["study"].get("comparisons", ())
-    ]
+    """The latest that each study of the edition named."""
+    studies = [one["study"] for one in reader.studies() if one["study"].get("comparisons")]
+    latest = {one["name"]: one["comparisons"] for one in studies}
+    distinct = {to_json(one): one for listed in latest.values() for one in listed}
+    return [Comparison(**one) for one in distinct.values()]
+
+
+def as_shown(comparison: Comparison, conditions: Sequence[tuple[Condition, Condition]]) -> Comparison:
+    """In the terms of a public page, given each condition as it is and as it is shown."""
+
+    def shown(name: str | None, level: Any) -> Any:
+        for real, public in conditions:
+            settings = settings_of(real)
+            if (key := _key(name, settings)) and level in (settings[key], real.level_names.get(key)):
+                return settings_of(public).get(key, level)
+        return level
+
+    levels = comparison.levels and tuple(shown(comparison.factor, one) for one in comparison.levels)
+    within = {name: shown(name, level) for name, level in flatten(comparison.within).items()}
+    return comparison.model_copy(update={"levels": levels, "within": within})
 
 
 def check_comparisons(design: Design) -> None:

@@ -155,6 +155,8 @@ def _against(subject: str, called: str, rows: Sequence[BaselineDifference]) -> s
     size = f"is {low}" if low == high else f"runs from {low} to {high}"
     verb = "beat" if rows[0].metric.better else "differ from"
     sentence = f"Did {subject} {verb} {called}? {answer}. The difference in {rows[0].measure} {size}."
+    if lucky := sum(row.within_chance for row in rows):
+        sentence += f" In {plural(lucky, 'condition')} it is ahead, but a guesser would have been too."
     if marked := [row for row in rows if row.uses_truth]:
         wins = sum(row.verdict == "better" for row in marked)
         sentence += f" The truth was used in {plural(len(marked), 'condition')}"

@@ -12,7 +12,7 @@ _PARTS = {
     "world": "the data",
     "wording": "the personas' wording",
     "code": "the scenario's code",
-    "model": "the model's code",
+    "model": "the model (a function with no id is a new one each time)",
     "condition": "a setting",
 }
 
@@ -22,7 +22,8 @@ def edited_part(design: Design, reader: Reader) -> str | None:
     logged = reader.runs()
     old, new = _versions(logged), _versions(design.runs)
     changed = {name[0] for name in old.keys() & new.keys() if old[name] != new[name]}
-    if _lost_worlds(design, reader, logged):
+    checksums = checksums_in(cell for one in reader.studies() for cell in one["study"]["conditions"])
+    if _lost_worlds(design, logged, checksums) or _other_files(design, logged, checksums):
         changed.add("world")
     return next((words for part, words in _PARTS.items() if part in changed), None)
 
@@ -35,12 +36,21 @@ def _versions(runs: Iterable[Run]) -> dict[tuple[Any, ...], set[str]]:
     return found
 
 
-def _lost_worlds(design: Design, reader: Reader, logged: Sequence[Run]) -> bool:
+def _other_files(design: Design, logged: Sequence[Run], checksums: set[str]) -> bool:
+    """Whether the files changed along with a data setting, which would then get the credit for both."""
+    old, new = (
+        {run.condition.data_id: run.condition.data["settings"].get("source") for run in runs}
+        for runs in (logged, design.runs)
+    )
+    unknown = any(use.checksums is None or use.checksums - checksums for use in design.sources.values())
+    return unknown and old.keys().isdisjoint(new) and not set(old.values()).isdisjoint(new.values())
+
+
+def _lost_worlds(design: Design, logged: Sequence[Run], checksums: set[str]) -> bool:
     """Whether the edition has worlds that the data no longer has, as when their labels were retyped.
 
     A study may choose other worlds each time, so long as they come from the same files.
     """
-    checksums = checksums_in(cell for one in reader.studies() for cell in one["study"]["conditions"])
     for data_id, use in design.sources.items():
         old, new = (
             {run.world for run in runs if run.condition.data_id == data_id} for runs in (logged, design.runs)

@@ -1,36 +1,46 @@
 """Stopping a study that would pay again for replies that its log holds, or take another model's."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from simengine.digests import to_json
 from simengine.errors import StudyError
 from simengine.log.database import Database
+from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
 from simengine.observer import Observer
 from simengine.study.design import Design
 
 _SLOW_S = 0.05
-"""A function that never answered sooner has called something."""
+"""A function that mostly takes longer has called something."""
 _COSTLY = f"""
 SELECT identity, greatest(max(cost_usd), max(input_tokens), max(output_tokens)) > 0
-    OR min(latency_s) > {_SLOW_S}
+    OR median(latency_s) > {_SLOW_S}
 FROM store.attempts WHERE settled GROUP BY identity ORDER BY max(call_id) DESC
 """
 
 
 def paying_twice(design: Design, logged: Sequence[Condition], database: Database) -> str | None:
     """Why the study's calls may be ones that the log has answered already, with the line to add."""
-    return next(chain(_changed_defaults(design, logged), _unnamed_functions(design, logged, database)), None)
+    return next(
+        chain(_changed_defaults(design, database), _unnamed_functions(design, logged, database)), None
+    )
 
 
-def _changed_defaults(design: Design, logged: Sequence[Condition]) -> Iterator[str]:
-    """For each param that the study leaves to a default, where the log has only the earlier one."""
-    for condition in {run.condition.id: run.condition for run in design.runs}.values():
-        setup, own = design.setups[condition.id], (condition.scenario["name"], condition.model["identity"])
-        alike = [one for one in logged if (one.scenario["name"], one.model["identity"]) == own]
+def _changed_defaults(design: Design, database: Database) -> Iterator[str]:
+    """For each run that leaves a param to its default, where the log has it only under the earlier one."""
+
+    def place(run: Run) -> tuple[object, ...]:
+        return run.condition.scenario["name"], run.condition.model["identity"], run.world, run.replicate
+
+    logged = defaultdict(list)
+    for run in Reader(database).runs(every_edition=True):
+        logged[place(run)].append(run.condition.params)
+    for run in design.runs:
+        setup = design.setups[run.condition.id]
         for key, earlier in setup.scenario.earlier_defaults.items():
-            used, now = [one.params.get(key) for one in alike], condition.params.get(key)
+            used, now = [params.get(key) for params in logged[place(run)]], run.condition.params.get(key)
             if key not in setup.params.model_fields_set and earlier in used and now not in used:
                 yield (
                     f"The log's replies are for params.{key} = {to_json(earlier)}, and the default is now "

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,8 +66,9 @@ async def run_async(
 
             with joined(ray):
                 await ClusterSession(design, reader, observer, tally, live).run()
-        write_outputs(reader, design, observer)
-        return _results(reader, design.runs, _scores(design, reader, observer) if score else {}, tally, False)
+        write_outputs(reader, design, observer, live is not None)
+        scores = _scores(design, reader, observer) if score else {}
+        return replace(_results(reader, design.runs, scores, tally, False), comparisons=design.comparisons)
 
 
 def _scores(design: Design, reader: Reader, observer: Observer) -> Scores:
@@ -163,7 +164,7 @@ def _results(reader: Reader, runs: Sequence[Run], scores: Scores, tally: Tally, 
     return Results(database.path, list(runs), listed, own, declared, *about, tally)
 
 
-def write_outputs(reader: Reader, design: Design, observer: Observer) -> None:
+def write_outputs(reader: Reader, design: Design, observer: Observer, live: bool) -> None:
     """Write each of the scenario's tables, for the study's complete runs, to LOG.NAME.csv."""
     runs = [
         run for run in design.runs if design.setups[run.condition.id].scenario.tables is not Scenario.tables
@@ -181,8 +182,10 @@ def write_outputs(reader: Reader, design: Design, observer: Observer) -> None:
                 tables.setdefault(name, []).extend(lead | dict(row) for row in rows)
         except Exception as error:
             raise blame(error, f"while making the tables of world {run.world}") from error
+    # A stream's rows keep their file.
+    beside_a_stream = not live and reader.database.rows("SELECT 1 FROM store.inputs LIMIT 1")
     for name, listed in tables.items():
-        path = reader.database.path.with_suffix(f".{name}.csv")
+        path = reader.database.path.with_suffix(f".run.{name}.csv" if beside_a_stream else f".{name}.csv")
         try:
             write_csv(path, listed)
         except OSError as error:

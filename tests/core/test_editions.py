@@ -233,3 +233,15 @@ def test_a_moved_endpoint_is_not_paid_again_where_nobody_can_be_asked(log, serve
         with pytest.raises(se.StudyError, match=f'model.id = "fake@{server.url}"'):
             se.run(village_study(moved.model(), size=3), log=log)
         assert moved.count == 0
+
+
+def test_a_setting_gets_no_credit_for_a_file_that_was_corrected_with_it(tmp_path, log):
+    editions = []
+    for seed, place in (0, "a club"), (0, "a school"), (10, "a village"):
+        study = {
+            "scenario": "ties",
+            "data": write_data(tmp_path, seed) | {"place": place},
+            "model": {"name": "scripted"},
+        }
+        editions.append(se.run(write_study(tmp_path / "s.toml", study), log=log, score=False).edition)
+    assert editions == [1, 1, 2]

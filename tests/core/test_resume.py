@@ -126,7 +126,7 @@ def test_killed_at_any_moment_it_pays_again_only_for_calls_in_flight(tmp_path, l
     assert outcome(log) == outcome(tmp_path / "whole.duckdb")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_collects_the_replies_in_flight_unless_pressed_again(tmp_path, log, stop, presses):
     answering = threading.Event()
@@ -213,6 +213,10 @@ def test_a_log_without_its_wal_holds_nearly_all_knows_it_and_keeps_the_budget(tm
         assert "copy.duckdb.wal" in cli("score", copy).stdout
         assert_clear_error(cli("run", study, "--log", copy), "copy.duckdb.wal", "--yes")
         assert copy.read_bytes() == before
+        exported = se.export(copy, formats="log").folder / "log.duckdb"
+        assert (
+            rows(exported, "SELECT ceiling FROM store.reserves")[0][0] >= se.status(log)["calls"]["cost_usd"]
+        )
         assert_clear_error(cli("run", study, "--log", copy, "--yes"), "budget")
     lost = se.status(log)["calls"]["cost_usd"] - kept["cost_usd"]
     assert 1.7 < se.status(copy)["calls"]["cost_usd"] + lost <= 2

@@ -1,4 +1,5 @@
 import runpy
+from random import Random
 from statistics import fmean
 
 import numpy as np
@@ -110,3 +111,24 @@ def test_the_respondents_table_is_read_however_it_was_saved(real_data, tmp_path)
         for path in (None, tmp_path / "a.csv")
     )
     assert (own.nodes, own.attributes) == (saved.nodes, saved.attributes)
+
+
+def test_a_coin_gets_no_credit_for_who_heard_the_news(real_data, log):
+    def coin(share):
+        def reply(request):
+            most = request.schema.json["properties"]["tell"]["maxItems"]
+            return {"join": Random(request.key).random() < share, "tell": list(range(1, most + 1))}
+
+        return {"name": reply}
+
+    changes = {
+        "data.path": real_data / "karnataka/datav4.0.zip",
+        "params.rounds": 2,
+        "model": [coin(0.05), coin(0.95)],
+    }
+    results = se.run(ROOT / "scenarios/diffusion.toml", log=log, set=changes)
+    assert results.table().query("predictor == 'model' and metric == 'auc'").low.iloc[1] > 0.5
+    for metric in "auc", "f1", "accuracy":
+        found = se.score(log, metric=metric).findings()
+        assert {row["verdict"] for row in found["differences"]} == {"unclear"}
+        assert "better" not in {row["verdict"] for row in found["baselines"]}

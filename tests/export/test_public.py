@@ -160,7 +160,8 @@ def ego_study(folder, model, egos, size=3):
 def test_names_of_worlds_paths_of_models_and_scores_of_a_few_people_are_not_public(
     tmp_path, log, server, egos
 ):
-    se.run(ego_study(tmp_path, server.model(name="/home/ximena/models/small.gguf"), egos), log=log)
+    model = server.model(name="/home/ximena/models/small.gguf", extra={"lora": "/home/ximena/lora"})
+    se.run(ego_study(tmp_path, model, egos), log=log, set={"data.place": "the circle of Respondent Ximena1"})
     folder, page = se.export(log, public=True).folder, se.report(log, public=True).path.read_text()
     text = everything(folder) + page
     assert "ximena" not in text.lower() and "small.gguf" in page
@@ -169,6 +170,13 @@ def test_names_of_worlds_paths_of_models_and_scores_of_a_few_people_are_not_publ
     assert ("homophily_hiv" in text) == (egos >= 10)
     asked = se.export(log, public=True, world_names=True, min_size=3).folder
     assert "respondent ximena1" in everything(asked) and "homophily_hiv" in (asked / "scores.csv").read_text()
+
+
+def test_scores_of_a_few_agents_in_a_large_world_are_not_public(log):
+    study = {"scenario": "links", "data": {"source": "synthetic"}, "params": {"agents": 1}}
+    se.run(study | {"model": {"name": "scripted"}}, log=log)
+    assert rows(log, "FROM scores WHERE metric = 'precision@5'")
+    assert not re.search(r"precision@|recall@|,skill,", everything(se.export(log, public=True).folder))
 
 
 def test_a_gap_is_not_public_where_a_group_is_small(log):

@@ -69,7 +69,10 @@ def test_a_study_paid_for_under_the_earlier_roster_stops_with_the_line_that_keep
         se.run(study, set=changes, yes=True)
     assert 'roster = "per_run"' in se.estimate(study, set=changes).problems[0]
     assert server.count == 0
-    assert se.run(study, set=changes | {"params.roster": "balanced"}).tally.calls_made == 64
+    se.run(study, set=changes | {"params.roster": "balanced", "data.worlds": [1]})
+    with pytest.raises(se.StudyError, match="per_run"):
+        se.run(study, set=changes)
+    assert se.run(study, set=changes | {"params.roster": "balanced"}).tally.calls_made == 32
     assert se.run(study, set=changes).tally.calls_made == 0
 
 

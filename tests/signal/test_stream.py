@@ -165,3 +165,13 @@ def test_after_an_edit_a_stream_neither_starts_over_nor_pays_for_its_past_unaske
 def test_an_edit_that_changes_no_prompt_lets_a_stream_go_on(log, study):
     streamed(study, LINES[:4], log)
     assert [one["step"] for one in streamed(study | {"repairs": 3}, LINES[4:5], log)] == [4]
+
+
+def test_a_run_leaves_the_rows_of_a_stream_alone(tmp_path, log):
+    study = file_study(tmp_path / "data.csv", WORLD, [[None, *row[1:]] for row in SERIES[:2]], missing=0)
+    streamed(study, [{"readings": {WORLD.nodes[0]: step}} for step in range(3)], log)
+    filled = log.with_suffix(".filled.csv").read_text()
+    se.run(study, log=log)
+    assert (
+        log.with_suffix(".filled.csv").read_text() == filled != log.with_suffix(".run.filled.csv").read_text()
+    )

@@ -6,6 +6,7 @@ from random import Random
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
@@ -264,6 +265,10 @@ def test_every_level_has_a_name_of_its_own(log):
     named = se.run(study | {"level_names": {"params.question": ["advice", "money", "friends"]}}, log=log)
     assert named.tally.calls_made == 0 and named.edition == 1
     assert len(se.score(log).graph(question="money", **{"data.size": 40})) == 40
+    exported = pd.read_parquet(se.export(log).folder / "summary.parquet")
+    assert exported.groupby(["level_data.size", "level_question"]).ngroups == 6 and "money" in set(
+        exported.level_question
+    )
     page = undrawn(log)
     figures = {one.name: one for one in page.figures()}
     assert sum(len(one.panels) for name, one in figures.items() if name.startswith("networks")) == 2 + 6
@@ -275,3 +280,27 @@ def test_every_level_has_a_name_of_its_own(log):
     ) == 2
     with pytest.raises(se.StudyError, match="3 different names"):
         se.run(study | {"level_names": {"params.question": ["a", "a", "b"]}}, log=log)
+
+
+def test_a_wordy_guesser_beats_no_baseline_on_recall(log):
+    def wordy(request):
+        return {"friends": Random(request.key).sample(sorted(roster_of(request)), 25)}
+
+    se.run(village_study({"name": wordy}, size=40), log=log, set={"data.worlds": list(range(6))})
+    results = se.score(log, metric="recall")
+    rows = {row["baseline"]: row for row in results.findings()["baselines"]}
+    assert rows["boosted_trees"]["low"] > 0 and {row["verdict"] for row in rows.values()} == {"unclear"}
+    assert "a guesser would have been too" in " ".join(results.document().findings)
+
+
+def test_primary_comparisons_outlast_other_studies_and_stand_in_public(log, server):
+    names = ["/a/small.gguf", "/b/small.gguf"]
+    study = village_study([server.model(name=one) for one in names], replicates=3)
+    (line, *_) = (
+        se.run(study | {"comparisons": [{"factor": "model", "levels": names}]}, log=log).document().findings
+    )
+    assert not se.run(village_study(SCRIPTED), log=log).findings()["primary"]
+    assert se.score(log).document().findings[0] == line
+    assert undrawn(log, public=True).findings[0] == line.replace(names[0], "small.gguf").replace(
+        names[1], "small.gguf (2)"
+    )

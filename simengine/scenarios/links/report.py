@@ -14,7 +14,9 @@ _SIZE = "smallest_group"
 
 
 def _at(name: str, k: object, headline: tuple[str, ...] = ("all",)) -> se.Metric:
-    return se.Metric(f"{name}@{k}", "", _MEANINGS[name], better="higher", range=(0, 1), headline=headline)
+    return se.Metric(
+        f"{name}@{k}", "", _MEANINGS[name], better="higher", range=(0, 1), headline=headline, size="agents"
+    )
 
 
 METRICS = [
@@ -23,6 +25,7 @@ METRICS = [
         meaning="Precision at 10 (or the nearest k) less that of as many random picks from the shortlist.",
         better="higher",
         range=(-1, 1),
+        size="agents",
     ),
     _at("precision", 10),
     se.Metric("precision@10_gap", meaning=_GAP, range=(-1, 1), size=_SIZE),
