@@ -22,6 +22,7 @@ OTHERS_WAIT_S = 3.0
 """Long enough for a quick query, or for a writer that is just starting or ending."""
 SNAPSHOT_WAITS_S = 60.0
 _POLL_S = 0.03
+_MERGE_BELOW_BYTES = 4 << 20
 
 
 class Attachment:
@@ -59,7 +60,7 @@ class WriterAttachment(Attachment):
                 if time.monotonic() - started > patience:
                     raise
             time.sleep(_POLL_S)
-        self._wal = wal_path(path.resolve())
+        self._path, self._wal = path.resolve(), wal_path(path.resolve())
         self._heartbeats = HeartbeatWriter(path.resolve(), study, status)
 
     def heartbeat(self) -> Heartbeat:
@@ -73,9 +74,13 @@ class WriterAttachment(Attachment):
         """
         try:
             due = self._wal.stat().st_size > (CHECKPOINT_BYTES if above is None else above)
+            large = due and self._path.stat().st_size > _MERGE_BELOW_BYTES
         except OSError:
             return
         if due:
+            # Each checkpoint starts new row groups. Merging them holds all their rosters in memory at once.
+            if large:
+                self.connection.execute("SET max_vacuum_tasks = 0")
             # A reader in this process can stand in the way. The next commit tries again.
             with self._heartbeats.rewriting():
                 self.connection.execute(f"UPDATE store.format SET needs_wal = {not last}")

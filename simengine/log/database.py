@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -141,6 +141,15 @@ class Database:
                     self._cursor.interrupt()
                     wait([query], _GLANCE_S)
             return query.result()
+
+    def part_texts(self, part_ids: Iterable[int | None]) -> dict[int, str]:
+        """By row number: a join or a filter on ids would unpack every roster in the log and keep it."""
+        ids = to_json([one for one in part_ids if one is not None])
+        query = "SELECT rowid FROM store.parts WHERE part_id IN (SELECT unnest(from_json(?, '[\"BIGINT\"]')))"
+        texts: dict[int, str] = {}
+        for (row,) in self.rows(query, ids):
+            texts |= dict(self.rows(f"SELECT part_id, text FROM store.parts WHERE rowid = {row}"))
+        return texts
 
     def records(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         return self.table(sql, *values).to_pylist()

@@ -88,14 +88,13 @@ def exact_prompts(data: ReportData) -> Iterator[Block]:
 
 def _read(database: Database, call_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
     """Only these calls' messages are ever put together."""
-    query = f"""
-        SELECT call_id, run_id, turn, attempt, retry, status, problem, response, reasoning,
-            head || p.text || tail AS messages, s.text AS request
-        FROM store.attempts a JOIN store.parts p USING (part_id)
-        LEFT JOIN store.parts s ON s.part_id = a.sent_id
-        WHERE call_id IN ({", ".join(map(str, call_ids))})
-    """
-    return {row["call_id"]: row for row in database.records(query)}
+    chosen = f"FROM store.attempts WHERE call_id IN ({', '.join(map(str, call_ids))})"
+    calls = {row["call_id"]: row for row in database.records(chosen)}
+    texts = database.part_texts(part for row in calls.values() for part in (row["part_id"], row["sent_id"]))
+    for row in calls.values():
+        row["messages"] = row["head"] + texts[row["part_id"]] + row["tail"]
+        row["request"] = texts.get(row["sent_id"])
+    return calls
 
 
 def _places(data: ReportData) -> dict[str, str]:
