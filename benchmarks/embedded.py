@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 import simengine as se
 from benchmarks.harness import target
 
+ONE_ORDER = {"params.roster": "per_run"}
 CASES = {
-    "shared text first": {},
-    "persona first": {"params.layout": "persona_first"},
-    "shared text first, one slot": {"model.concurrency": 1},
+    "balanced orders, the default": {},
+    "shared text first": ONE_ORDER,
+    "persona first": ONE_ORDER | {"params.layout": "persona_first"},
+    "shared text first, one slot": ONE_ORDER | {"model.concurrency": 1},
 }
 
 
@@ -33,8 +35,8 @@ def main() -> bool:
             f"{name}: {seconds[name]:.0f} s, {read:,} tokens read, {tally.output_tokens:,} written",
             flush=True,
         )
-    shared, persona, one_slot = seconds.values()
-    slots_pay = target("one slot / the default", one_slot / shared, least=1.1)
+    _, shared, persona, one_slot = seconds.values()
+    slots_pay = target("one slot / all slots", one_slot / shared, least=1.1)
     return target("persona first / shared text first", persona / shared, least=5) and slots_pay
 
 
