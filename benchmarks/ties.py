@@ -16,7 +16,7 @@ import numpy as np
 
 import simengine as se
 from simengine.data.sources.karnataka import Karnataka
-from simengine.scenarios.ties.baselines import PREDICTORS, Fitted
+from simengine.scenarios.ties.baselines import Fitted
 from simengine.scenarios.ties.pairs import Pairs, Split
 from simengine.scenarios.ties.trees import People
 from simengine.testing import FakeServer
@@ -57,11 +57,12 @@ def reference():
             for name in (name for name in pairs.samples if int(name) % 2 == 0):
                 ends = np.nonzero(split.testing(pairs.groups[name]))
                 real = pairs.samples[name].tied()[ends]
-                named = fitted.predict(People(pairs.columns(name, sorted(attributes))), *ends)
-                counts.append([(2 * (one & real).sum(), one.sum() + real.sum()) for one in named])
+                found = fitted.predict(name, People(pairs.columns(name, sorted(attributes))), *ends)
+                named = {by: one.named for by, one in found.items() if one.named is not None}
+                counts.append([(2 * (one & real).sum(), one.sum() + real.sum()) for one in named.values()])
         hits, sizes = np.array(counts).T
         means, pooled = (hits / sizes).mean(axis=1), hits.sum(axis=1) / sizes.sum(axis=1)
-        for row in zip(PREDICTORS, means, pooled, strict=True):
+        for row in zip(named, means, pooled, strict=True):
             print("  {}: F1 {:.3f} as a mean over villages, {:.3f} over all pairs".format(*row))
         met &= min(means[-1], pooled[-1]) >= target
     return met

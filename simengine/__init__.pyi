@@ -28,6 +28,8 @@ from .document.panels import Dots as Dots
 from .document.panels import Lines as Lines
 from .document.panels import Scatter as Scatter
 from .engine import policies as policies
+from .engine.choices import Answer as Answer
+from .engine.choices import Choice as Choice
 from .engine.draws import Draws as Draws
 from .engine.effects import AddTie as AddTie
 from .engine.effects import Count as Count
@@ -74,6 +76,7 @@ from .scenarios.base import Scenario as Scenario
 from .scoring.score import Metric as Metric
 from .scoring.score import Predictor as Predictor
 from .scoring.score import Score as Score
+from .settings import added_param as added_param
 from .study.workspace import init as init
 
 __version__: str

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from simengine.errors import StudyError, suggest
 
@@ -12,7 +12,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-_TOP_LEVEL = ("scenario", "seed", "replicates", "budget_usd", "personas", "repairs", "max_failed_share")
+def added_param(default: Any) -> Any:
+    """The default of a param that a scenario has gained. Runs that leave it alone stay the runs they were."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+_TOP_LEVEL = (
+    *("scenario", "seed", "replicates", "budget_usd", "personas", "control", "repairs", "max_failed_share"),
+)
 S = TypeVar("S", bound=BaseModel)
 
 

@@ -76,7 +76,7 @@ class Networks:
     """
 
     rule: Literal["auto", "either", "both", "directed"] = "auto"
-    mutual: bool = False
+    mutual: bool | Literal["if_undirected"] = False
     value: str | None = None
     type: Literal["networks"] = "networks"
 

@@ -146,8 +146,7 @@ class RunState:
                 self.ready.append(step)
                 continue
             view = self.view(step)
-            self._finish(step, step.effects)
-
+            self._finish(step, step.effects(view) if callable(step.effects) else step.effects)
             if type(step) is Pause:
                 self._grow(view)
 

@@ -1,17 +1,19 @@
 """The pieces of a plan, and what a turn asks. A step sees the effects of the steps it comes after."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
+from simengine.engine.choices import Choice
 from simengine.engine.effects import Effect
 
 
 class Step:
-    """A step that calls no model: fixed effects, or just a point where other steps meet.
+    """A step that calls no model: effects, or just a point where other steps meet.
 
+    `effects` may be a function, which gets the step's view and returns them.
     `step` is the time step or round, and is stored with the values that are set here.
     """
 
@@ -20,8 +22,14 @@ class Step:
         *("index", "floor", "mask", "children", "waiting", "readers", "height", "level", "settled"),
     )
 
-    def __init__(self, effects: Iterable[Effect] = (), *, after: Iterable["Step"] = (), step: int = 0):
-        self.effects = tuple(effects)
+    def __init__(
+        self,
+        effects: Iterable[Effect] | Callable[[Any], Iterable[Effect]] = (),
+        *,
+        after: Iterable["Step"] = (),
+        step: int = 0,
+    ):
+        self.effects = effects if callable(effects) else tuple(effects)
         self.after = tuple(after)
         self.step = step
         # The rest belongs to the RunState that runs this step.
@@ -81,8 +89,8 @@ Plan = Iterable[Step] | Generator[Step | Receive, Any, None]
 class Ask:
     prompt: str
     """The text that is this turn's own. It comes last."""
-    reply: type[BaseModel]
-    """The shape of a valid reply. Models do not all see the schema, so describe it in the text too."""
+    reply: type[BaseModel] | Choice
+    """The shape of a valid reply, which the text should describe too. Or a `Choice`, which needs no text."""
     shared: str = ""
     """Text that is the same for many turns. It comes first, so providers reuse it, and is stored once."""
     lead: str = ""

@@ -80,6 +80,7 @@ class Contents:
                 "plugin": scenario["source"],
             },
             "seed": condition.seed,
+            "control": condition.control,
             "data": condition.data["settings"]
             | {key: condition.data[key] for key in ("synthetic", "citation")},
             "model": {key: value for key, value in model.items() if key != "sampling"},

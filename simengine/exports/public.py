@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simengine.digests import to_json
+from simengine.engine.choices import COUNTERS
 from simengine.exports.contents import Contents
 from simengine.exports.privacy import WITHHELD, Screen
 from simengine.log.reader import Reader
@@ -21,8 +22,8 @@ from simengine.text import plural
 
 MIN_SIZE = 10
 """A score of fewer people than this comes too near to being about one of them."""
-_STUDY_KEYS = ("scenario", "seed", "replicates", "budget_usd", "repairs", "max_failed_share")
-_MODEL_KEYS = ("kind", "toy", "temperature", "top_p", "max_tokens", "reasoning_effort")
+_STUDY_KEYS = ("scenario", "seed", "replicates", "budget_usd", "control", "repairs", "max_failed_share")
+_MODEL_KEYS = ("kind", "toy", "temperature", "top_p", "max_tokens", "reasoning_effort", "probabilities")
 _ON_A_HUB = re.compile(r"\w[\w.-]*/[\w.:-]+(?<!\.gguf)")
 
 
@@ -54,8 +55,9 @@ class PublicContents(Contents):
     def shown(self, condition: Condition) -> Condition:
         described = self.described[condition.digest]
         factors = {key: one for key, one in condition.factors.items() if not key.startswith("params.")}
-        data = condition.defaults | {key: one for key, one in factors.items() if key.startswith("data.")}
-        screened = self.screen.settings(factors, [condition.scenario["name"]])
+        data = {key: one for key, one in (condition.defaults | factors).items() if key.startswith("data.")}
+        added = {key: one for key, one in condition.defaults.items() if key.startswith("params.")}
+        screened = self.screen.settings(factors, [condition.scenario["name"], condition.control, *COUNTERS])
         screened |= self._data(data, described["data"].get("source", ""))
         # A model's identity holds its endpoint, which may be a private machine.
         screened = self._aliased(data | factors, screened | {"model.identity": WITHHELD})
@@ -63,7 +65,7 @@ class PublicContents(Contents):
             condition,
             model=condition.model | {"name": described["model"]["name"]},
             factors={key: screened[key] for key in factors},
-            defaults={key: screened[key] for key in data},
+            defaults={key: screened[key] for key in data} | self._params(added, condition),
             params=self._aliased(condition.params, described["params"]),
             level_names={
                 key: one for key, one in condition.level_names.items() if self.screen.allows_text(one)

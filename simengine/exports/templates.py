@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from simengine.digests import to_json
+from simengine.engine.choices import Source
 from simengine.engine.personas import Phrase, Wording
 from simengine.engine.world import Dataset, Truth, World
 from simengine.exports.contents import Contents
@@ -16,6 +17,7 @@ from simengine.exports.formats import write_json
 from simengine.exports.graphml import file_name
 from simengine.exports.privacy import WITHHELD, Screen
 from simengine.log.records import Run
+from simengine.log.replies import source_used
 from simengine.runs.dry import DryRun
 from simengine.settings import parse_settings
 from simengine.study.setup import Setup, UntrustedCode, restore_setup
@@ -83,7 +85,8 @@ def _template(contents: Contents, run: Run) -> str:
     wording = _screened(setup.wording, screen)[0] if screen else setup.wording
     setup, run = Setup(setup.scenario, params, wording, None), run._replace(world="")
     world, truth = _stand_in(*contents.worlds[run.world_key])
-    text = _dry_prompts(setup, run, world, truth)
+    source = source_used(contents.results[run.run_id].counts)
+    text = _dry_prompts(setup, run, world, truth, source)
     if screen and not condition.open_names:
         facts = {key: one for key, one in world.info.items() if isinstance(one, str)}
         masked = {
@@ -93,7 +96,7 @@ def _template(contents: Contents, run: Run) -> str:
         }
         for key, mask in masked.items():
             text = text.replace(facts[key], mask)
-        if text != _dry_prompts(setup, run, replace(world, info=world.info | masked), truth):
+        if text != _dry_prompts(setup, run, replace(world, info=world.info | masked), truth, source):
             raise ValueError("a withheld fact does more than stand in the prompt")
     if screen and not built_in and not screen.allows_text(text):
         raise ValueError("a plug-in's code can hold data")
@@ -103,11 +106,11 @@ def _template(contents: Contents, run: Run) -> str:
     )
 
 
-def _dry_prompts(setup: Setup, run: Run, world: World, truth: Truth) -> str:
+def _dry_prompts(setup: Setup, run: Run, world: World, truth: Truth, source: Source) -> str:
     dataset = Dataset([world], {world.name: truth}, synthetic=True)
     fitted = orjson.loads(to_json(setup.scenario.prepare(setup.params, dataset, run.condition.seed)))
     scenario, lines = setup._replace(fitted=fitted).scenario_for(run, world, truth), []
-    for turn, request, _ in DryRun(run, scenario).examples():
+    for turn, request, _ in DryRun(run, scenario, source=source).examples():
         lines.append(f"===== turn {turn.name} =====")
         lines += [f"--- {one['role']} ---\n{one['content']}" for one in request.messages]
         lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")

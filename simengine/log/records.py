@@ -1,6 +1,6 @@
 """Worlds, conditions, runs and outcomes, as they go into a log and come back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from hashlib import sha256
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from simengine.digests import digest, to_json
+from simengine.engine.controls import Control
 from simengine.engine.effects import DroppedTie, Failure, NodeValue, Outcome
 from simengine.engine.world import Truth, World
 
@@ -23,7 +24,10 @@ class Condition:
     data: dict[str, Any]
     """`settings`, `synthetic`, `citation`."""
     model: dict[str, Any]
-    """`name`, `identity`, `sampling`, `kind` (`endpoint`, `embedded` or `scripted`) and `toy`."""
+    """`name`, `identity`, `sampling`, `kind` (`endpoint`, `embedded` or `scripted`) and `toy`.
+
+    `probabilities` is there if the study set it.
+    """
     params: dict[str, Any]
     factors: dict[str, Any]
     """What tells conditions apart, by dotted key, with defaults left out."""
@@ -34,7 +38,7 @@ class Condition:
     max_failed_share: float
     uses_truth: str | None
     defaults: dict[str, Any] = field(default_factory=dict, compare=False)
-    """The data settings that `factors` leaves out."""
+    """The data settings and params that `factors` and `params` leave out."""
     level_names: dict[str, str] = field(default_factory=dict, compare=False)
     """The user's names for its swept values, by key."""
     open_names: bool = field(default=False, compare=False)
@@ -44,6 +48,10 @@ class Condition:
     def id(self) -> str:
         """Stays when a wording, a plug-in's code or a data file is edited."""
         return digest(self.factors)
+
+    @property
+    def control(self) -> Control:
+        return self.factors.get("control", "none")
 
     @cached_property
     def data_id(self) -> str:
@@ -128,7 +136,7 @@ def outcome_digest(outcome: Outcome) -> str:
 
 
 def outcome_row(
-    run_id: str, run_result: RunResult, outcome: Outcome, call_ids: Sequence[int]
+    run_id: str, run_result: RunResult, outcome: Outcome, call_ids: Iterable[int]
 ) -> tuple[Any, ...]:
     sources, targets = ([tie[end] for tie in outcome.ties] for end in (0, 1))
     values = [(step, node, name, to_json(value)) for step, node, name, value in outcome.values]

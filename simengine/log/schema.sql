@@ -105,6 +105,7 @@ CREATE TABLE IF NOT EXISTS store.attempts (
 CREATE TABLE IF NOT EXISTS store.histories (call_id BIGINT NOT NULL, part_ids BIGINT[]);
 
 -- A call that is answered by a probability for each option. `source` is `tokens` or `stated`.
+-- Any other call that came with log probabilities has a row for each token: `reply token 1`, and so on.
 CREATE TABLE IF NOT EXISTS store.probabilities (
     call_id BIGINT NOT NULL, source VARCHAR, options STRUCT(option VARCHAR, probability DOUBLE)[]
 );

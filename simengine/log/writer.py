@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
+from math import exp
 from typing import Any, TypeVar
 
 from simengine.errors import LogError
 from simengine.log.database import Database
 from simengine.models.protocol import Request, Response
+from simengine.models.verdict import Verdict
 
 T = TypeVar("T")
 
@@ -74,10 +76,10 @@ class Writer:
         origin: tuple[int, str, str],
         request: Request,
         response: Response,
-        status: str,
-        problem: str | None,
+        verdict: Verdict,
     ) -> int:
-        """`origin` is the run's sample, its id, and its model's identity."""
+        """`origin` is the call's sample, its run's id, and its model's identity."""
+        status, problem = verdict.status, verdict.complaint
         head, part, tail = request.prompt
         if part.id not in self._parts:
             for expected in (self._expected | {part.id: part.json}).items():
@@ -103,6 +105,13 @@ class Writer:
                 *(response.output_tokens, response.cost_usd, response.latency_s, time.time_ns() // 1000),
             ),
         )
+        if verdict.probabilities:
+            self.add(
+                "probabilities", (self._last_call, request.schema.source, [*verdict.probabilities.items()])
+            )
+        for place, listed in enumerate(response.logprobs or (), 1):
+            chances = [(token, exp(min(logprob, 0))) for token, logprob in listed.items()]
+            self.add("probabilities", (self._last_call, f"reply token {place}", chances))
         return self._last_call
 
     def committed(self) -> asyncio.Future[None]:

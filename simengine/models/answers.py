@@ -5,13 +5,14 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
+from math import exp, inf, log1p
 from typing import Any
 
 import orjson
 
 from simengine.errors import ModelError, SimengineError
 from simengine.models.prices import Tariff
-from simengine.models.protocol import Fault, Request, Response
+from simengine.models.protocol import Fault, NoTokenProbabilities, Request, Response
 from simengine.models.requests import RequestBuilder
 from simengine.models.settings import ModelSettings
 from simengine.models.tokens import DIGITS_IN_GROUPS, estimate_tokens
@@ -25,9 +26,11 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tok",
     re.I,
 )
+_ABOUT_ONE_TOKEN = re.compile(r"log.?prob|max_\w*tokens|requested parameters", re.I)
 _WINDOW = re.compile(r'(?:maximum context length is|"n_ctx":|maximum model length of) ?(\d+)')
 _FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 _FINISHES = {"max_tokens": "length"} | {name: name for name in ("length", "content_filter", "refusal")}
+_NEARLY_CERTAIN = -0.1
 _LONGEST_WAIT = 900
 _LONGEST_ERROR = 2000
 
@@ -47,6 +50,8 @@ class Interpreter:
         if response.http_status == 200 and isinstance(body, dict):
             self._read_usage(body, response)
             if _read_choice(body, response):
+                if request.schema.source == "tokens":
+                    _keep_first_token(response)
                 return self._checked(request, response)
         response.text = raw[:_LONGEST_ERROR].decode(errors="replace").strip()
         return self._unanswered(request, _error_in(body), response)
@@ -154,8 +159,10 @@ class Interpreter:
             return Fault("too_long", response, stop=builder.too_long(request, _words(response, error)))
         if chosen := [name for name in builder.objected_to(text) if name != "max_tokens"]:
             return self._final(response, error, f"Change or remove {', '.join(chosen)} in [model].")
-        if builder.adapt(text, request.token_limit):
+        if builder.adapt(text, request):
             return Fault("adapted", response)
+        if request.schema.source == "tokens" and _ABOUT_ONE_TOKEN.search(text):
+            return Fault("no_logprobs", response, stop=NoTokenProbabilities(_words(response, error)))
         remedy = self._key_remedy() if re.search("api.key", text, re.I) else "Check the [model] table."
         return self._final(response, error, remedy)
 
@@ -196,9 +203,35 @@ def _read_choice(body: dict[str, Any], response: Response) -> bool:
     response.text = _text(content) or ""
     response.reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
     response.finish = finish
+    if isinstance(tokens := _table(choice.get("logprobs")).get("content"), list):
+        response.logprobs = [_likeliest(_table(token)) for token in tokens]
     if refusal := _text(message.get("refusal")):
         response.text, response.finish = refusal, "refusal"
     return True
+
+
+def _likeliest(token: dict[str, Any]) -> dict[str, float]:
+    """The token that was drawn may stand outside the list. Two tokens may have one text."""
+    top = token.get("top_logprobs")
+    listed = [_table(one) for one in top] if isinstance(top, list) else []
+    if all(one.get("token") != token.get("token") for one in listed):
+        listed.append(token)
+    found: dict[str, float] = {}
+    for text, logprob in ((one.get("token"), one.get("logprob")) for one in listed):
+        if isinstance(text, str) and isinstance(logprob, int | float):
+            low, high = sorted((found.get(text, -inf), logprob))
+            found[text] = high + log1p(exp(low - high))
+    return found
+
+
+def _keep_first_token(response: Response) -> None:
+    """Its list stands as the reply. The drawn token alone would be a sample, and no list."""
+    if response.finish in ("refusal", "content_filter"):
+        return
+    first = response.logprobs[0] if response.logprobs else {}
+    if len(first) < 2 and max(first.values(), default=-inf) < _NEARLY_CERTAIN:
+        raise Fault("no_logprobs", response, stop=NoTokenProbabilities("its reply came without them"))
+    response.text, response.finish, response.logprobs = orjson.dumps(first).decode(), "stop", None
 
 
 def parse_json(raw: bytes) -> Any:

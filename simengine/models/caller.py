@@ -1,15 +1,17 @@
 """Answering one turn: from the log where it can, else from the model, with bounded repairs."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
+from simengine.engine.choices import Choice, Source
 from simengine.engine.effects import Effect
 from simengine.engine.steps import Ask
 from simengine.errors import RunError
+from simengine.models.options import forms, pooled
 from simengine.models.prompt import Prompt
-from simengine.models.protocol import Request, Response
-from simengine.models.schema import reply_schema
+from simengine.models.protocol import NoTokenProbabilities, Request, Response
+from simengine.models.schema import SentSchema, reply_schema
 from simengine.models.verdict import Accept, Verdict, judge, repair_messages
 
 Logged = tuple[int, str, str]
@@ -27,71 +29,118 @@ class Backend(Protocol):
 
     def complete(self, request: Request) -> Awaitable[Response]: ...
 
-    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+    def record(self, request: Request, response: Response, verdict: Verdict) -> int:
         """Queue a call for the log, and return its id."""
 
     def committed(self) -> Awaitable[None]:
         """Done once everything recorded so far is on disk."""
 
 
+class Sharing(NamedTuple):
+    """How a run's choices reach the replies that it shares with other runs."""
+
+    source: Source
+    """The one to ask for. Tokens give way to stated probabilities if the model turns out to have none."""
+    stems: Mapping[Source, bytes]
+    replies: Callable[[Source], Awaitable[Replies]]
+
+
 class Caller:
     """The calls of one run. `stem` is what all their keys cover: the model and the run's place."""
 
-    def __init__(self, stem: bytes, repairs: int, replies: Replies, backend: Backend | None = None) -> None:
+    def __init__(
+        self, stem: bytes, repairs: int, replies: Replies, sharing: Sharing, backend: Backend | None = None
+    ) -> None:
         self._stem = stem
         self._repairs = repairs
         self._replies = replies
+        self._sharing = sharing
         self._backend = backend
-        self.used: list[int] = []
+        self.source = sharing.source
+        self.used: set[int] = set()
         """The ids of the calls that the run has drawn on."""
 
-    def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
-        return prompt.key(b"%b%b\n%d\n%b" % (self._stem, schema, attempt, turn.encode()))
+    def key(self, prompt: Prompt, schema: SentSchema, turn: str, attempt: int) -> bytes:
+        if schema.source:
+            return prompt.key(b"%b%b\n%d" % (self._sharing.stems[schema.source], schema.digest, attempt))
+        return prompt.key(b"%b%b\n%d\n%b" % (self._stem, schema.digest, attempt, turn.encode()))
 
     async def answer(self, turn: str, ask: Ask, accept: Accept) -> tuple[Sequence[Effect] | None, int, int]:
         """The turn's effects (None if it failed), the calls made, and the calls reused."""
         schema = reply_schema(ask.reply)
-        first = prompt = Prompt.of(ask)
-        made = 0
+        verdict, made, reused = await self._settle(
+            turn, Prompt.of(ask), schema, ask.max_tokens, lambda text, end: judge(text, end, schema, accept)
+        )
+        return verdict.effects, made, reused
+
+    async def choose(self, turn: str, ask: Ask, choice: Choice) -> tuple[dict[str, float] | None, int, int]:
+        """Like `answer`, with a probability for each option in place of the effects."""
+        found, made, reused = [], 0, 0
+        for form in forms(choice, self.source):
+            try:
+                verdict, fresh, old = await self._settle(
+                    turn, form.prompt(ask), form.schema, form.max_tokens, form.judge
+                )
+            except NoTokenProbabilities:
+                self.source = "stated"
+                return await self.choose(turn, ask, choice)
+            made, reused = made + fresh, reused + old
+            if verdict.probabilities is None:
+                return None, made, reused
+            found.append(verdict.probabilities)
+        return pooled(choice, found), made, reused
+
+    async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
+        """The reply to one request, its verdict, and whether the model was called for it."""
+        source = request.schema.source
+        replies = await self._sharing.replies(source) if source else self._replies
+        while isinstance(logged := replies.get(request.key), asyncio.Event):
+            await logged.wait()
+        fresh = logged is None
+        if logged is None:
+            logged, verdict = await self._call(request, review, replies)
+        else:
+            verdict = await review(*logged[1:])
+        self.used.add(logged[0])
+        return logged, verdict, fresh
+
+    def note_fault(self, request: Request, response: Response, status: str) -> None:
+        if self._backend:
+            self._backend.record(request, response, Verdict(status))
+
+    async def _settle(
+        self,
+        turn: str,
+        first: Prompt,
+        schema: SentSchema,
+        max_tokens: int,
+        judged: Callable[[str, str], Verdict],
+    ) -> tuple[Verdict, int, int]:
+        prompt, made = first, 0
 
         async def review(text: str, finish: str) -> Verdict:
-            return judge(text, finish, schema, accept)
+            return judged(text, finish)
 
-        for attempt in range(self._repairs + 1):
-            key = self.key(prompt, schema.digest, turn, attempt)
+        # A model that writes nothing has nothing to repair.
+        for attempt in range(1 if schema.source == "tokens" else self._repairs + 1):
+            key = self.key(prompt, schema, turn, attempt)
             logged = self._replies.get(key)
             if isinstance(logged, tuple):
-                verdict = judge(logged[1], logged[2], schema, accept)
-                self.used.append(logged[0])
+                verdict = judged(logged[1], logged[2])
+                self.used.add(logged[0])
             else:
-                request = Request(key, turn, prompt, schema, ask.max_tokens, attempt, self.note_fault)
+                request = Request(key, turn, prompt, schema, max_tokens, attempt, self.note_fault)
                 logged, verdict, fresh = await self.fetch(request, review)
                 made += fresh
             if verdict.complaint is None:
                 break
             prompt = first.repaired(*repair_messages(logged[1], verdict.complaint, schema))
-        return verdict.effects, made, attempt + 1 - made
+        return verdict, made, attempt + 1 - made
 
-    async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
-        """The reply to one request, its verdict, and whether the model was called for it."""
-        while isinstance(logged := self._replies.get(request.key), asyncio.Event):
-            await logged.wait()
-        fresh = logged is None
-        if logged is None:
-            logged, verdict = await self._call(request, review)
-        else:
-            verdict = await review(*logged[1:])
-        self.used.append(logged[0])
-        return logged, verdict, fresh
-
-    def note_fault(self, request: Request, response: Response, status: str) -> None:
-        if self._backend:
-            self._backend.record(request, response, status, None)
-
-    async def _call(self, request: Request, review: Review) -> tuple[Logged, Verdict]:
+    async def _call(self, request: Request, review: Review, replies: Replies) -> tuple[Logged, Verdict]:
         if (backend := self._backend) is None:
             raise RunError(f"the log has no reply to the prompt of turn {request.turn}")
-        landed = self._replies[request.key] = asyncio.Event()
+        landed = replies[request.key] = asyncio.Event()
         try:
             response = await backend.complete(request)
             verdict = Verdict("unchecked")
@@ -99,11 +148,11 @@ class Caller:
                 verdict = await review(response.text, response.finish)
             finally:
                 # Even a crash in the scenario must not lose the reply.
-                call_id = backend.record(request, response, verdict.status, verdict.complaint)
+                call_id = backend.record(request, response, verdict)
             await backend.committed()
-            logged = self._replies[request.key] = (call_id, response.text, response.finish)
+            logged = replies[request.key] = (call_id, response.text, response.finish)
             return logged, verdict
         finally:
-            if self._replies[request.key] is landed:
-                del self._replies[request.key]
+            if replies[request.key] is landed:
+                del replies[request.key]
             landed.set()

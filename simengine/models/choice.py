@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from simengine.engine.choices import Source
 from simengine.errors import StudyError
 from simengine.models.embedded.weights import is_toy
 from simengine.models.prices import Tariff
@@ -44,6 +45,12 @@ class ModelChoice:
     def kind(self) -> str:
         return "scripted" if self.script else "embedded" if self.weights else "endpoint"
 
+    @property
+    def source(self) -> Source | None:
+        """Of its probabilities, where that is known without a call."""
+        stated = self.script or "logprobs" in self.builder.dialect.ignored
+        return self.settings.probabilities or ("tokens" if self.weights else "stated" if stated else None)
+
     def key(self) -> str | None:
         """Asked for only when a call is due, so that a finished study needs no key."""
         name = self.settings.key_variable
@@ -57,4 +64,5 @@ class ModelChoice:
     def document(self) -> dict[str, Any]:
         toy = self.weights is not None and is_toy(self.weights)
         described = {"name": self.name, "identity": self.identity, "sampling": self.settings.sampling}
-        return described | {"kind": self.kind, "toy": toy}
+        chosen = self.settings.model_dump(include={"probabilities"}, exclude_none=True)
+        return described | {"kind": self.kind, "toy": toy} | chosen

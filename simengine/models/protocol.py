@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import orjson
 
-from simengine.errors import SimengineError
+from simengine.errors import RunError, SimengineError
 from simengine.models.prompt import Prompt
 from simengine.models.schema import SentSchema
 
@@ -32,6 +32,8 @@ class Response:
     sent: str | None = None
     """The request's JSON body, less its messages."""
     headers: Mapping[str, str] | None = None
+    logprobs: list[dict[str, float]] | None = None
+    """For each token of the reply, if they were asked for: the likeliest tokens' log probabilities."""
 
 
 @dataclass(slots=True)
@@ -65,6 +67,10 @@ class Model(Protocol):
     def complete(self, request: Request) -> Awaitable[Response]: ...
 
     async def close(self) -> None: ...
+
+
+class NoTokenProbabilities(RunError):
+    """The endpoint refused to give them, or answered without them. The message has its words."""
 
 
 @dataclass(eq=False)

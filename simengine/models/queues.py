@@ -12,6 +12,7 @@ from simengine.models.budget import Budget, Metered, most_cost
 from simengine.models.choice import ModelChoice
 from simengine.models.concurrency import MOST_CONCURRENT
 from simengine.models.embedded.model import EmbeddedModel, Machine
+from simengine.models.embedded.ordering import InPrefixOrder
 from simengine.models.embedded.shape import MOST_SLOTS, Sizing
 from simengine.models.embedded.weights import layout
 from simengine.models.gate import Gate, Gated
@@ -46,6 +47,7 @@ class ModelQueues:
         self._budget, self._ledger = budget, ledger
         self._machine = Machine()
         self._queues: dict[ModelChoice, ModelQueue] = {}
+        self._gathering: dict[ModelChoice, ModelQueue] = {}
         self._models: dict[ModelChoice, Model] = {}
         self._batches: dict[ModelChoice, BatchModel] = {}
         self._stoppable: list[tuple[str, Gate | BatchModel]] = []
@@ -56,6 +58,11 @@ class ModelQueues:
 
     def of(self, choice: ModelChoice) -> ModelQueue:
         return self._queues[choice]
+
+    def gathering(self, choice: ModelChoice) -> ModelQueue:
+        """For runs that want an embedded model's token probabilities. It sorts all that it can see."""
+        wide = ModelQueue(self.of(choice).gate, lambda: BATCH_CONCURRENCY, BATCH_CONCURRENCY, warm=False)
+        return self._gathering.setdefault(choice, wide)
 
     async def resume_batches(self) -> None:
         """Providers delete results, so every open batch is looked at, whether or not a run still needs it."""
@@ -153,7 +160,8 @@ def embedded_model(choice: ModelChoice, gate: Gate, machine: Machine) -> Model:
     assert choice.weights and choice.builder.window
     connect = partial(_http, choice, timeout_s=choice.settings.timeout_s or _EMBEDDED_TIMEOUT_S)
     sizing = Sizing(choice.builder.window, layout(choice.weights).bytes_a_token, choice.settings.concurrency)
-    return Gated(EmbeddedModel(choice.weights, sizing, machine, gate, choice.builder, connect), gate)
+    model = EmbeddedModel(choice.weights, sizing, machine, gate, choice.builder, connect)
+    return InPrefixOrder(Gated(model, gate), sizing)
 
 
 def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from simengine.engine.choices import MOST_OPTIONS
 from simengine.errors import RunError, StudyError
 from simengine.models.dialects import BOUNDS, CACHES_AT_BREAKPOINTS, DIALECTS, THINKS, schema_for
 from simengine.models.prompt import Prompt
@@ -46,13 +47,14 @@ class RequestBuilder:
         """How far above our estimate the server's count of a prompt may be."""
         self._most_output: int | None = None
         self._breakpoints = api == "openai" and bool(CACHES_AT_BREAKPOINTS.match(settings.name))
+        self._top_tokens = MOST_OPTIONS
         self._tried_fields = {self.dialect.token_field}
         self._rest = lru_cache(maxsize=2048)(self._build)
         self._check_chosen()
 
     def token_limit(self, request: Request) -> int:
         """A repair gets twice the room of the attempt before it. The window has the last word."""
-        limit = self._chosen_limit
+        limit = chosen = 1 if request.schema.source == "tokens" else self._chosen_limit
         if limit is None:
             answer = min(request.max_tokens << request.attempt, _USUAL_OUTPUT_LIMIT)
             limit = answer + (self._thinking << request.attempt)
@@ -61,7 +63,7 @@ class RequestBuilder:
             return limit
         tokens = estimate_tokens(request.prompt, self.dialect.per_digit)
         room = self.window - round(tokens * self._margin)
-        if room < (self._chosen_limit or min(limit, _LEAST_ROOM)):
+        if room < (chosen or min(limit, _LEAST_ROOM)):
             raise self.too_long(request, f"about {tokens:,} tokens, and the window is {self.window:,}")
         return min(limit, room)
 
@@ -75,7 +77,7 @@ class RequestBuilder:
         prompt = request.prompt
         cacheable = prompt.opens_with_part and self.dialect.routes_by_cache_key
         rest, sent = self._rest(request.schema, request.token_limit, prompt.part.id if cacheable else None)
-        if self._api == "embedded" and "seed" not in self._chosen:
+        if self._api == "embedded" and "seed" not in self._chosen and request.schema.source != "tokens":
             # The key tells samples apart, so it gives each its own draws.
             rest = b',"seed":%d%b' % (int.from_bytes(request.key[:4], "big") >> 1, rest)
             sent = "{" + rest[1:].decode()
@@ -109,9 +111,9 @@ class RequestBuilder:
         self.edition += 1
         return True
 
-    def adapt(self, complaint: str, token_limit: int) -> bool:
+    def adapt(self, complaint: str, request: Request) -> bool:
         """Change what the endpoint objects to, if that is ours to change."""
-        change = self._adaptation(complaint, token_limit)
+        change = self._adaptation(complaint, request)
         if change:
             self.edition += 1
             self._rest.cache_clear()
@@ -125,8 +127,8 @@ class RequestBuilder:
             named.append("max_tokens")
         return named
 
-    def _adaptation(self, complaint: str, token_limit: int) -> str | None:
-        dialect = self.dialect
+    def _adaptation(self, complaint: str, request: Request) -> str | None:
+        dialect, token_limit = self.dialect, request.token_limit
         if re.search(r"max_\w*tokens", complaint, re.I):
             other = "max_completion_tokens" if dialect.token_field == "max_tokens" else "max_tokens"
             if _UNKNOWN_FIELD.search(complaint) and other not in self._tried_fields:
@@ -140,6 +142,12 @@ class RequestBuilder:
         if "prompt_cache" in complaint and dialect.routes_by_cache_key:
             self.dialect, self._breakpoints = dialect._replace(routes_by_cache_key=False), False
             return "cache hints are left out"
+        if request.schema.source == "tokens":
+            numbers = map(int, re.findall(r"\b\d\d?\b", complaint) if "top_logprobs" in complaint else ())
+            if not (fewer := [number for number in numbers if 2 <= number < self._top_tokens]):
+                return None
+            self._top_tokens = max(fewer)
+            return f"the endpoint lists only the {self._top_tokens} likeliest tokens"
         about_schema = _ABOUT_THE_SCHEMA.search(complaint)
         if not about_schema or dialect.schema_mode == "none" or "response_format" in self._chosen:
             return None
@@ -155,7 +163,12 @@ class RequestBuilder:
     def _build(self, schema: SentSchema, token_limit: int, cache_key: int | None) -> tuple[bytes, str]:
         dialect = self.dialect
         body: dict[str, Any] = {"model": self._settings.label, dialect.token_field: token_limit}
-        if dialect.schema_mode == "json_schema":
+        if schema.source == "tokens":
+            body |= {"logprobs": True, "top_logprobs": self._top_tokens}
+            if self._api == "embedded":
+                # The list is the same, and llama.cpp gives none if it draws a part of a character.
+                body["temperature"] = 0
+        elif dialect.schema_mode == "json_schema":
             strict = {"name": "reply", "strict": True, "schema": schema_for(dialect, schema.json)}
             body["response_format"] = {"type": "json_schema", "json_schema": strict}
         elif dialect.schema_mode == "json_object":
@@ -177,6 +190,8 @@ class RequestBuilder:
                 raise StudyError(f"{self._api} refuses the parameter '{name}'. Take it out of [model].")
             if name in dialect.ignored:
                 self._notice(f"{label}: {self._api} ignores the parameter '{name}'.")
+        if self._settings.probabilities == "tokens" and "logprobs" in dialect.ignored:
+            raise StudyError(f'{self._api} gives no token probabilities. Set model.probabilities = "stated".')
         if dialect.max_temperature and self._chosen.get("temperature", 0) > dialect.max_temperature:
             self._notice(f"{label}: {self._api} lowers the temperature to {dialect.max_temperature}.")
         if self._api == "openrouter" and not {"order", "only"} & set(self._chosen.get("provider", ())):

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from simengine.digests import digest
+from simengine.engine.choices import Source
 from simengine.errors import StudyError
 
 _KEPT = (
@@ -18,16 +19,18 @@ _DEEPEST = 20
 class SentSchema:
     """All that the layers below validation need."""
 
-    def __init__(self, json: dict[str, Any]) -> None:
+    def __init__(self, json: dict[str, Any], source: Source | None = None) -> None:
         self.json = json
+        self.source = source
+        """Of the probabilities, if the call puts a choice."""
         self.digest = digest([json, list(json.get("properties", ()))]).encode()
         self.size = len(str(json))
 
 
 class ReplySchema(SentSchema):
-    def __init__(self, reply: type[BaseModel]) -> None:
-        source = reply.model_json_schema()
-        super().__init__(_plain(source, source.get("$defs", {}), 0))
+    def __init__(self, reply: type[BaseModel], source: Source | None = None) -> None:
+        full = reply.model_json_schema()
+        super().__init__(_plain(full, full.get("$defs", {}), 0), source)
         self.allows_nan = reply.model_config.get("allow_inf_nan") is True
         self.validate = reply.__pydantic_validator__.validate_json
 

@@ -8,10 +8,13 @@ from urllib.parse import urlsplit
 import orjson
 from pydantic import Field, ValidationInfo, field_validator
 
+from simengine.engine.choices import Source
 from simengine.errors import StudyError
 from simengine.settings import Settings
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+"""The default until 0.3.0."""
 OPENAI_URL = "https://api.openai.com/v1"
 
 Api = Literal[
@@ -42,6 +45,8 @@ class ModelSettings(Settings):
     reasoning_effort: str | None = None
     extra: dict[str, Any] = {}
     """Further fields for the request's body."""
+    probabilities: Source | None = None
+    """Where a choice's probabilities come from. None is tokens, if the endpoint gives them."""
 
     concurrency: Annotated[int, Field(ge=1, le=4096)] | None = None
     rpm: Positive | None = None

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from simengine.engine.effects import Effect
 from simengine.errors import InvalidReply
-from simengine.models.schema import ReplySchema
+from simengine.models.schema import ReplySchema, SentSchema
 
 Accept = Callable[[Any], Sequence[Effect]]
 
@@ -53,6 +53,8 @@ class Verdict(NamedTuple):
     effects: Sequence[Effect] | None = None
     complaint: str | None = None
     """What to tell the model. None where asking again cannot help."""
+    probabilities: dict[str, float] | None = None
+    """By option, for a choice."""
 
 
 def judge(text: str, finish: str, schema: ReplySchema, accept: Accept) -> Verdict:
@@ -76,7 +78,7 @@ def judge(text: str, finish: str, schema: ReplySchema, accept: Accept) -> Verdic
         return Verdict("invalid", None, str(error))
 
 
-def repair_messages(text: str, complaint: str, schema: ReplySchema) -> tuple[str, str]:
+def repair_messages(text: str, complaint: str, schema: SentSchema) -> tuple[str, str]:
     """The start of the bad reply, and what was wrong. Both are short, so a repair fits where the call did."""
     said = _unwrap(text)[1] or "(nothing)"
     keys = ", ".join(f'"{key}"' for key in schema.json.get("properties", ()))

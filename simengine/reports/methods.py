@@ -66,7 +66,12 @@ def _design(data: ReportData, conditions: list[dict[str, Any]]) -> Facts:
         f"{one['name']}, version {one['version']}" + (f", plug-in {one['plugin']}" if one["plugin"] else "")
         for one in (row["scenario"] for row in conditions)
     ]
-    labels = {"seed": "seed", "repairs": "repairs allowed", "max_failed_share": "failed share allowed"}
+    labels = {
+        "seed": "seed",
+        "control": "control",
+        "repairs": "repairs allowed",
+        "max_failed_share": "failed share allowed",
+    }
     rules = [{name: row[key] for key, name in labels.items()} for row in conditions]
     facts = [
         ("scenario", listed(scenarios)),

@@ -115,7 +115,9 @@ def _made_and_real(
     if rule == "auto":
         rule = "directed" if world.directed else "either"
     made = {
-        name: pair_codes(size, outcome.ties, rule, not own.mutual)
+        name: pair_codes(
+            size, outcome.ties, rule, world.directed if own.mutual == "if_undirected" else not own.mutual
+        )
         for (name, outcome), own in zip(outcomes.items(), rules, strict=True)
     }
     real = None if true is None else pair_codes(size, true, rule, world.directed)

@@ -31,6 +31,11 @@ _FAILED_RUNS = Caution(
     "Runs that did not complete are left out ({}). If they differ from the rest, the means are biased. "
     "Differences use only the runs that both sides completed.",
 )
+_ONE_WORDING = Caution(
+    "one_wording",
+    "Worlds share their answers, and the intervals do not cover other wordings ({}). Another wording of the "
+    "same question can move a score by far more than they allow.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +64,9 @@ def about_conditions(summary: Iterable[ConditionSummary]) -> Iterator[Caution]:
         if used := one.condition.uses_truth:
             message = f"* marks conditions that used the truth: {used}."
             yield Caution("uses_truth", message, "* Used the truth")
+        if one.condition.control != "none" and "control" not in one.factors:
+            message = f"A control, {in_words(one.condition.control)}: agents did not see the real personas."
+            yield Caution("control", message, "Control")
 
 
 def about_log(database: Database) -> Iterator[Caution]:
@@ -100,7 +108,7 @@ def about_scores(
     found: dict[Caution, dict[str, str]] = {}
     for one in summary:
         test = tests.get((one.condition.digest, one.first_in_role("supervised") or ""))
-        for caution, detail in (*_leak(one, test), *_declared(one), *_partial(one)):
+        for caution, detail in (*_leak(one, test), *_declared(one), *_partial(one), *_one_wording(one)):
             details = found.setdefault(replace(caution, thresholds=(), counters=()), {})
             details[one.condition.digest] = ": ".join(filter(None, [one.label, detail]))
     cautions = []
@@ -145,3 +153,9 @@ def _partial(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
     total, complete = summary.runs.total(), summary.runs["complete"]
     if 0 < complete < total:
         yield _FAILED_RUNS, f"{total - complete} of {total}"
+
+
+def _one_wording(summary: ConditionSummary) -> Iterator[tuple[Caution, str]]:
+    values = summary.values.get(("model", summary.main_metric or "", "all"), {})
+    if summary.source and len(values) > 1 and all(len(place) == 2 for place in values):
+        yield _ONE_WORDING, f"probabilities {'from tokens' if summary.source == 'tokens' else 'as stated'}"

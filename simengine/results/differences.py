@@ -24,6 +24,7 @@ FEWEST_TO_TELL = 5
 MOST_LEVELS_IN_PAIRS = 8
 """With more levels than this, each is compared with the first alone."""
 MODEL_KEYS = ("model", "model.identity")
+CONTROL, SOURCE = "control", "model.probabilities"
 
 
 class Test(NamedTuple):
@@ -117,6 +118,11 @@ def is_ordered(levels: Sequence[Any]) -> bool:
     return all(type(level) in (int, float) for level in levels)
 
 
+def uncontrolled(groups: Sequence[ConditionSummary]) -> Sequence[ConditionSummary]:
+    """Those that speak for the model. A control answers its own question, and would dilute any other."""
+    return [one for one in groups if one.condition.control == "none"] or groups
+
+
 def factor_differences(
     groups: Sequence[ConditionSummary], margin: float | None = None
 ) -> list[FactorDifference]:
@@ -131,7 +137,7 @@ def factor_differences(
         for factor in sorted(alike[0].factors, key=lambda key: key != "model"):
             if factor in merged:
                 continue
-            contrast = Contrast(alike, factor)
+            contrast = Contrast(alike if factor == CONTROL else uncontrolled(alike), factor)
             merged.update(contrast.along)
             for sides in contrast.pairs():
                 for subset in ("all", "answered") if factor.partition(".")[0] == "model" else ("all",):
@@ -155,7 +161,7 @@ def baseline_differences(
             test = Test(group.declaration.metric(name), group.common_subset(rival, name) or "all", margin)
             if row := against_baseline(group, rival, test):
                 rows.append(row)
-                families[rival, name].append(row)
+                families[rival, name, group.condition.control].append(row)
     for family in families.values():
         correct(family)
     return rows
@@ -188,6 +194,7 @@ class Contrast:
 
     def __init__(self, groups: Sequence[ConditionSummary], factor: str) -> None:
         self.factor, keys = factor, [key for key in groups[0].factors if key != factor]
+        keys = [key for key in keys if len({_values(one, [key]) for one in groups}) > 1]
         self.along = [key for key in keys if _goes_with(groups, factor, key)]
         self._others = [key for key in keys if key not in self.along]
         self.levels = list({to_json(one.factors[factor]): one.factors[factor] for one in groups}.values())
@@ -199,7 +206,8 @@ class Contrast:
 
     @property
     def model_keys(self) -> list[str]:
-        return [key for key in self._others if key in MODEL_KEYS]
+        """What is never averaged over."""
+        return [key for key in self._others if key in (*MODEL_KEYS, SOURCE)]
 
     def scopes(self) -> list[list[str]]:
         """The factors that are held fixed: none, then the model, then all."""
@@ -208,6 +216,9 @@ class Contrast:
 
     def pairs(self) -> Iterator[Sides]:
         first, *rest = self.levels
+        if self.factor == CONTROL and "none" in self.levels:
+            yield from (self.sides("none", one) for one in self.levels if one != "none")
+            return
         few = len(self.levels) <= MOST_LEVELS_IN_PAIRS
         for against, level in combinations(self.levels, 2) if few else ((first, one) for one in rest):
             yield self.sides(level, against)
@@ -283,15 +294,20 @@ def _mean_gaps(sides: Sides, test: Test, over_chance: bool) -> dict[Place, float
         own = group.values.get(("model", test.metric.name, test.subset), {})
         return _minus(own, group.chance(test.metric.name, test.subset) or {}) if over_chance else own
 
-    gaps = defaultdict(list)
-    for one, other in sides:
-        for place, gap in _minus(scores(one), scores(other)).items():
-            gaps[place].append(gap)
-    return {place: fmean(some) for place, some in gaps.items()}
+    gaps = [_minus(scores(one), scores(other)) for one, other in sides]
+    return {
+        place: fmean(some.get(place, some[place[:2]]) for some in gaps if place[:2] in some)
+        for place in dict.fromkeys(place for some in gaps for place in some)
+    }
 
 
 def _minus(one: Values, other: Values) -> dict[Place, float]:
-    return {place: value - other[place] for place, value in one.items() if place in other}
+    """A side that does not have a wording is the same without it."""
+    return {
+        place: one.get(place, one[place[:2]]) - other.get(place, other[place[:2]])
+        for place in {**one, **other}
+        if place[:2] in one and place[:2] in other
+    }
 
 
 def _tested(

@@ -14,6 +14,7 @@ from simengine.results.cautions import about_conditions, about_runs
 from simengine.results.findings import Findings
 from simengine.results.grid import Grid, grids_of
 from simengine.results.sentences import in_sentences
+from simengine.results.wordings import wording_tables
 
 SCORES = "Scores"
 FromLog = se.ByStep | se.Networks | se.Series | se.Network
@@ -43,6 +44,9 @@ def sections(
             se.ScoreTable("Main scores", []),
         ]
         joined[SCORES].append(tables.margin_table(grid, findings.baselines))
+        joined[SCORES] += wording_tables(
+            [one for one in findings.wordings if one.condition in grid.conditions]
+        )
         if number == 1:
             joined[SCORES].append(tables.difference_table(findings.differences))
         for section in of_runs(grid):

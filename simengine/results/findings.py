@@ -1,15 +1,17 @@
 """All that a study's scores say: means, differences, an answer for each factor, and cautions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from simengine.document.words import estimate, sentences
+from simengine.document.words import estimate, listed, sentences
 from simengine.results.cautions import about_scores
 from simengine.results.differences import (
+    CONTROL,
     MODEL_KEYS,
     SIGNIFICANT,
+    SOURCE,
     FactorDifference,
     baseline_differences,
     factor_differences,
@@ -18,6 +20,7 @@ from simengine.results.differences import (
 from simengine.results.levels import label
 from simengine.results.primary import primary_differences
 from simengine.results.summary import ConditionSummary
+from simengine.results.wordings import wording_effects
 from simengine.study.spec import Comparison
 
 Rows = Sequence[FactorDifference]
@@ -30,6 +33,10 @@ _OPENINGS = {
     "equivalent": "No, the effect is within the margin",
     "unclear": "No clear effect",
     "untested": "One run cannot tell",
+}
+_CONTROLS = {
+    "Does the model use the personas": {"shuffled_personas": "shuffled ones", "no_persona": "none"},
+    "Does the model know more than “alike means tied”": {"meaningless_labels": "meaningless labels"},
 }
 
 
@@ -60,7 +67,15 @@ class Findings:
         asked: dict[str, list[FactorDifference]] = defaultdict(list)
         for row in self.differences:
             asked[row.question].append(row)
-        self.answers = [_answer(rows, list(asked.values())) for rows in asked.values()]
+        self.answers: list[Answer] = []
+        for rows in asked.values():
+            about_controls = rows[0].factor == CONTROL and rows[0].level == "none"
+            self.answers += (
+                _about_controls(rows, self.differences)
+                if about_controls
+                else [_answer(rows, list(asked.values()))]
+            )
+        self.wordings = list(filter(None, map(wording_effects, summary)))
         self.cautions = about_scores(summary, self.baselines)
 
     def to_json(self) -> dict[str, list[dict[str, Any]]]:
@@ -70,6 +85,7 @@ class Findings:
             "differences": [one.to_json() for one in self.differences],
             "baselines": [one.to_json() for one in self.baselines],
             "answers": list(map(asdict, self.answers)),
+            "wordings": [one.to_json() for one in self.wordings],
             "warnings": [
                 {"kind": one.kind, "message": one.message, "conditions": one.conditions}
                 for one in self.cautions
@@ -85,7 +101,7 @@ def _answer(rows: Rows, every: Sequence[Rows]) -> Answer:
         parts = [
             its for its in every if its[0].within and (its[0].factor, its[0].metric, its[0].subset) == own
         ]
-        by_model = [its for its in parts if set(its[0].within_names) <= set(MODEL_KEYS)]
+        by_model = [its for its in parts if set(its[0].within_names) <= {*MODEL_KEYS, SOURCE}]
         if by_model:
             answer = " ".join(f"With {label(its[0].within_names)}: {_in_words(its)}" for its in by_model)
         answer = sentences(
@@ -104,6 +120,44 @@ def _answer(rows: Rows, every: Sequence[Rows]) -> Answer:
     return Answer(
         first.factor, first.metric.name, first.subset, first.within, f"{question}?", answer, marked, tested
     )
+
+
+def _about_controls(rows: Rows, every: Rows) -> Iterator[Answer]:
+    """Each row is the real personas minus a control. Over all, each model gets an answer of its own."""
+    first = rows[0]
+    by_model = [
+        row
+        for row in every
+        if first.within is None
+        and (row.factor, row.metric, row.subset) == (CONTROL, first.metric, first.subset)
+        if row.within and set(row.within) <= {*MODEL_KEYS, SOURCE}
+    ]
+    for question, controls in _CONTROLS.items():
+        parts = defaultdict(list)
+        for row in by_model or rows:
+            if row.against in controls:
+                parts[f"With {label(row.within_names)}: " if by_model else ""].append(row)
+        if parts:
+            answer = " ".join(lead + _against_controls(its, controls) for lead, its in parts.items())
+            within = f", with {label(first.within_names)}" if first.within else ""
+            facts = any(row.uses_truth for row in rows), any(row.p is not None for row in rows)
+            yield Answer(
+                CONTROL, first.metric.name, first.subset, first.within, f"{question}{within}?", answer, *facts
+            )
+
+
+def _against_controls(rows: Rows, words: dict[str, str]) -> str:
+    verdicts = {row.verdict for row in rows}
+    if verdicts <= {"better", "higher", "lower"}:
+        opening = "Yes"
+    elif any(row.clear for row in rows):
+        opening = "No, the real personas do worse" if verdicts == {"worse"} else "The controls disagree"
+    elif all(row.too_few for row in rows):
+        opening = _TOO_FEW
+    else:
+        opening = "No, within the margin" if verdicts == {"equivalent"} else "There is no clear sign of it"
+    gains = (f"{estimate(row.value, '+')} against {words[row.against]}" for row in rows)
+    return f"{opening}. With the real personas, {rows[0].measure} is {listed(gains)}."
 
 
 def _exception(means: Sequence[Rows], settings: Sequence[Rows]) -> str | None:

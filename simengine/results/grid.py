@@ -80,7 +80,8 @@ class Grid:
         known = list(dict.fromkeys(key[1:] for key in self.keys))
         overall = [one for one in known if one[1] == "all"]
         declared = self.measures(self.conditions[0].declaration.headline) or overall or known
-        return list(dict.fromkeys([*self.measures([self.conditions[0].wanted_metric or ""]), *declared]))
+        own = [one for one in declared if ("model", *one) in self.keys] or declared
+        return list(dict.fromkeys([*self.measures([self.main_metric or ""]), *own]))
 
     def baselines(self, measures: Sequence[Measure], beside: Sequence[str] | None = None) -> list[str]:
         names = dict.fromkeys(key[0] for key in self.keys if key[1:] in measures and key[0] != "model")

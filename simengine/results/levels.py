@@ -26,7 +26,8 @@ class Levels(NamedTuple):
 def settings_of(condition: Condition) -> dict[str, Any]:
     """By dotted key."""
     params = flatten({"params": condition.params})
-    return condition.defaults | condition.factors | params | {"model": condition.model["name"]}
+    named = {"model": condition.model["name"], "control": condition.control}
+    return condition.defaults | condition.factors | params | named
 
 
 def levels_of(conditions: Sequence[Condition]) -> dict[str, Levels]:

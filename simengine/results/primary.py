@@ -9,6 +9,7 @@ from simengine.errors import StudyError, suggest
 from simengine.log.reader import Reader
 from simengine.log.records import Condition
 from simengine.results.differences import (
+    CONTROL,
     BaselineDifference,
     Contrast,
     Difference,
@@ -16,6 +17,7 @@ from simengine.results.differences import (
     Test,
     against_baseline,
     correct,
+    uncontrolled,
 )
 from simengine.results.levels import label, levels_of, settings_of
 from simengine.results.scoring import declared_by
@@ -116,13 +118,14 @@ def _rows(groups: list[ConditionSummary], wanted: Comparison) -> list[Row]:
     metric, _, subset = (wanted.metric or groups[0].main_metric or "").partition(":")
     test = Test(groups[0].declaration.metric(metric), subset or "all", wanted.margin)
     if baseline := wanted.baseline:
+        groups = list(uncontrolled(groups))
         tests = [
             test._replace(subset=subset or one.common_subset(baseline, metric) or "all") for one in groups
         ]
         return list(filter(None, map(against_baseline, groups, [baseline] * len(groups), tests)))
     if not (factor := _key(wanted.factor, groups[0].factors)):
         return []
-    contrast = Contrast(groups, factor)
+    contrast = Contrast(groups if factor == CONTROL else uncontrolled(groups), factor)
     pairs = list(contrast.pairs())
     if wanted.levels:
         ends = [

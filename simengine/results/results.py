@@ -56,7 +56,7 @@ class Results:
         return Findings(summary, self.comparisons, self.margin)
 
     def findings(self) -> dict[str, list[dict[str, Any]]]:
-        """`summary`, `primary`, `differences`, `baselines`, `answers` and `warnings`, as plain data."""
+        """`summary`, `primary`, `differences`, `baselines`, `answers`, `wordings` and `warnings`."""
         return self.found.to_json()
 
     def document(self, full: bool = False) -> Document:

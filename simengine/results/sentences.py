@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from simengine.document.words import estimate, listed, number, sentences
-from simengine.results.differences import MODEL_KEYS, BaselineDifference
+from simengine.results.differences import MODEL_KEYS, BaselineDifference, uncontrolled
 from simengine.results.findings import Findings
 from simengine.results.grid import Grid, grids_of
 from simengine.results.primary import in_sentence
@@ -25,13 +25,15 @@ _VERDICTS = {
     "untested": ("One run cannot tell", "one run cannot tell"),
 }
 """As the whole answer, and as a part of one."""
+_MOST_ON_WORDING = 3
 
 Tests = dict[str, list[BaselineDifference]]
 """By baseline."""
 
 
 def in_sentences(findings: Findings) -> list[str]:
-    grids, lines = grids_of(findings.summary), []
+    speaking = uncontrolled(findings.summary)
+    grids, lines = grids_of(speaking), []
     for at, rows in enumerate(findings.primary, 1):
         lines += list(map(in_sentence, rows)) or [f"Primary comparison {at} has no scored runs to compare."]
     if lines:
@@ -43,6 +45,10 @@ def in_sentences(findings: Findings) -> list[str]:
     for one in findings.answers:
         if one.tested and one.within is None and (failures or one.subset != "answered"):
             lines.append(f"{one.question} {one.answer}")
+    varied = [one for one in findings.wordings if one.condition in speaking]
+    for effects in varied[:_MOST_ON_WORDING]:
+        within = f", with {effects.condition.label}" if len(speaking) > 1 else ""
+        lines.append(f"How much does the wording matter{within}? {effects.in_words()}")
     return lines or ["The log holds no runs yet."]
 
 

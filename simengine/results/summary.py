@@ -4,19 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from simengine.digests import to_json
 from simengine.document.marks import Value
+from simengine.engine.choices import COUNTERS, Source
 from simengine.log.records import Condition, Run, RunResult
 from simengine.results.levels import Levels, label, levels_of, settings_of
 from simengine.scenarios.declaration import Declaration
-from simengine.scoring.score import Score
+from simengine.scoring.score import WITHOUT_WORDING, WORDING, Score
 
-Place = tuple[str, int]
-"""A world and a replicate."""
+if TYPE_CHECKING:
+    from simengine.scoring.intervals import Estimate
+
+Place = tuple[Any, ...]
+"""A world and a replicate. With a wording's name too, the value is the score without that wording."""
 Key = tuple[str, str, str]
 """A predictor, a metric and a subset."""
 Range = tuple[float | None, float | None]
@@ -49,7 +53,10 @@ class ConditionSummary:
     levels: Levels
     """What tells it from the others."""
     wanted_metric: str | None = None
+    shared_metric: str | None = None
     values: dict[Key, dict[Place, float]] = field(default_factory=lambda: defaultdict(dict))
+    by_wording: dict[Key, dict[Place, float]] = field(default_factory=lambda: defaultdict(dict))
+    """The model under one wording, or one order of it. That name stands in place of a predictor."""
     runs: Counter[str] = field(default_factory=Counter)
     """By status."""
     counts: Counter[str] = field(default_factory=Counter)
@@ -66,6 +73,11 @@ class ConditionSummary:
         return settings_of(self.condition)
 
     @property
+    def source(self) -> Source | None:
+        """Of its probabilities, if it put any choice."""
+        return next((source for source, counter in COUNTERS.items() if counter in self.counts), None)
+
+    @property
     def label(self) -> str:
         return label(self.levels.names)
 
@@ -77,7 +89,11 @@ class ConditionSummary:
     @cached_property
     def main_metric(self) -> str | None:
         scored = [metric for by, metric, subset in self.values if (by, subset) == ("model", "all")]
-        wanted = [self.wanted_metric] if self.wanted_metric else [*self.declaration.headline, *scored]
+        wanted = (
+            [self.wanted_metric]
+            if self.wanted_metric
+            else [self.shared_metric, *self.declaration.headline, *scored]
+        )
         return next((metric for metric in wanted if metric in scored), None)
 
     def common_subset(self, baseline: str, metric: str | None) -> str | None:
@@ -139,6 +155,8 @@ class ConditionSummary:
             "turns": self.turns,
             "failed_turns": self.failed_turns,
             "counts": dict(self.counts),
+            "control": condition.control,
+            "probabilities": self.source,
             "scores": self.score_rows(),
         }
 
@@ -164,8 +182,30 @@ def summarise(
         summary.turns += result.turns
         summary.failed_turns += result.failed_turns
         for metric, value, predictor, subset in scores.get(run.run_id, ()):
-            summary.values[predictor, metric, subset][place] = value
+            if predictor.startswith(WITHOUT_WORDING):
+                summary.values["model", metric, subset][*place, predictor.removeprefix(WITHOUT_WORDING)] = (
+                    value
+                )
+            elif predictor.startswith(WORDING):
+                summary.by_wording[predictor.removeprefix(WORDING), metric, subset][place] = value
+            else:
+                summary.values[predictor, metric, subset][place] = value
+    for summary in found.values():
+        for key in [key for key, values in summary.values.items() if all(len(at) > 2 for at in values)]:
+            del summary.values[key]
+    _share_main_metric(list(found.values()))
     return list(found.values())
+
+
+def _share_main_metric(summary: Sequence[ConditionSummary]) -> None:
+    """Conditions are compared on one metric, so it is the first that they all have."""
+    for name in {one.condition.scenario["name"] for one in summary}:
+        own = [one for one in summary if one.condition.scenario["name"] == name and one.values]
+        for metric in own[0].declaration.headline if own else ():
+            if all(("model", metric, "all") in one.values for one in own):
+                for one in own:
+                    one.shared_metric = metric
+                break
 
 
 def mean_of(values: Mapping[Place, float], limits: Range = (None, None)) -> Mean:
@@ -174,12 +214,28 @@ def mean_of(values: Mapping[Place, float], limits: Range = (None, None)) -> Mean
     from simengine.scoring.intervals import COVERS, estimate_mean
 
     by_world: dict[str, list[float]] = defaultdict(list)
-    for (world, _), value in values.items():
-        by_world[world].append(value)
-    found = estimate_mean(by_world)
+    for place, value in values.items():
+        if len(place) == 2:
+            by_world[place[0]].append(value)
+    wordings = dict.fromkeys(place[2] for place in values if len(place) == 3)
+    found = _over_wordings(values, list(wordings)) if len(wordings) > 1 else estimate_mean(by_world)
     mean, (lowest, highest) = Mean(**found._asdict(), covers=COVERS[found.method]), limits
     if mean.low is not None and lowest is not None and mean.mean >= lowest:
         mean.low = max(mean.low, float(lowest))
     if mean.high is not None and highest is not None and mean.mean <= highest:
         mean.high = min(mean.high, float(highest))
     return mean
+
+
+def _over_wordings(values: Mapping[Place, float], wordings: Sequence[str]) -> "Estimate":
+    import numpy as np
+
+    from simengine.scoring.intervals import estimate_over_wordings
+
+    runs = {place: value for place, value in values.items() if len(place) == 2}
+    worlds, units = len({place[0] for place in runs}), defaultdict(list)
+    for place, value in runs.items():
+        row = [value, *(values.get((*place, name), value) for name in wordings)]
+        units[place[0] if worlds > 1 else place].append(row)
+    means = np.array([np.mean(rows, axis=0) for rows in units.values()])
+    return estimate_over_wordings(means[:, 0], means[:, 1:], worlds, len(runs))

@@ -5,18 +5,22 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from simengine.digests import to_json
+from simengine.engine.choices import COUNTERS, Source
 from simengine.engine.effects import Outcome
 from simengine.engine.steps import Turn
 from simengine.errors import StudyError
 from simengine.log.records import Run, RunResult
+from simengine.log.replies import SharedReplies, sharing_of
 from simengine.models.caller import Caller, Replies
 from simengine.models.protocol import Request, Response
 from simengine.models.scripted import example
+from simengine.models.verdict import Verdict
 from simengine.observer import PLAIN, Observer, Tally
 from simengine.results.levels import label, levels_of
 from simengine.runs.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design, resolve
+from simengine.study.models import parse_model
 from simengine.study.spec import Study, StudyLike
 
 T = TypeVar("T")
@@ -34,16 +38,26 @@ class DryRun:
     """It stands in for the session and for the model. Turns whose replies are in `logged` use those."""
 
     def __init__(
-        self, run: Run, scenario: Scenario, logged: Replies | None = None, inputs: Sequence[Any] = ()
+        self,
+        run: Run,
+        scenario: Scenario,
+        logged: Replies | None = None,
+        inputs: Sequence[Any] = (),
+        *,
+        source: Source = "tokens",
+        shared: SharedReplies | None = None,
     ) -> None:
+        self._sharing = sharing_of(run, source, (shared or SharedReplies()).load)
         self.tally, self.received, self._inputs = Tally(), False, list(inputs)
         self._scenario, self._logged = scenario, {} if logged is None else logged
         self._random, self._calls = Random(0), list[tuple[Request, str]]()
+        self.chooses = False
+        """Known once the run has ended."""
         self._job = RunJob(run, self, 0, 0)
         self.state = _at_once(self._job.open())
 
     def requests(self) -> Iterator[DryCall]:
-        """Each turn's first call. A made-up reply may earn repairs that a real one would not."""
+        """Each turn's calls, less its repairs. A made-up reply may earn repairs that a real one would not."""
         while not self.state.finished:
             if not self.state.ready:
                 _at_once(self._job.receive())
@@ -51,8 +65,7 @@ class DryRun:
             for turn in turns:
                 self._calls.clear()
                 _at_once(self._job.take(turn))
-                if self._calls:
-                    yield DryCall(turn, *self._calls[0])
+                yield from (DryCall(turn, *call) for call in self._calls if not call[0].attempt)
         self._job.close(None)
 
     def examples(self, first: int = 1) -> Iterator[DryCall]:
@@ -71,7 +84,7 @@ class DryRun:
         return self._scenario
 
     async def caller(self, run: Run) -> Caller:
-        return Caller(key_stem(run), run.condition.repairs, self._logged, self)
+        return Caller(key_stem(run), run.condition.repairs, self._logged, self._sharing, self)
 
     async def channel(self, run: Run) -> Channel:
         self.received = True
@@ -81,14 +94,14 @@ class DryRun:
         self._calls.append((request, to_json(example(request.schema.json, self._random))))
         return Response(self._calls[-1][1])
 
-    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+    def record(self, request: Request, response: Response, verdict: Verdict) -> int:
         return 0
 
     async def committed(self) -> None:
         """There is no log to wait for."""
 
-    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
-        """The outcome of made-up replies is of no use."""
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: set[int]) -> None:
+        self.chooses = not outcome.counts.keys().isdisjoint(COUNTERS.values())
 
 
 def resolve_without_model(study: Study, observer: Observer) -> Design:
@@ -113,7 +126,9 @@ def preview(
     """
     if count < 1:
         raise StudyError("A preview needs a count of 1 or more.")
-    design = resolve_without_model(Study.load(study).override(set or {}), observer)
+    loaded = Study.load(study).override(set or {})
+    design, (_, cell) = resolve_without_model(loaded, observer), next(loaded.cells())
+    source = parse_model(cell.model, loaded.folder)[0].probabilities or "tokens"
     firsts: dict[str, Run] = {}
     for run in design.runs:
         firsts.setdefault(run.condition.id, run)
@@ -131,5 +146,5 @@ def preview(
             "max_tokens": request.max_tokens,
         }
         for name, run in firsts.items()
-        for turn, request, _ in DryRun(run, design.scenario_for(run)).examples(count)
+        for turn, request, _ in DryRun(run, design.scenario_for(run), source=source).examples(count)
     ]

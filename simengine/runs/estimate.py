@@ -13,7 +13,14 @@ from simengine.errors import RunError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run
-from simengine.log.replies import load_replies, logged_samples, sample_of
+from simengine.log.replies import (
+    SharedReplies,
+    gave_tokens,
+    load_replies,
+    logged_samples,
+    sample_of,
+    source_of,
+)
 from simengine.log.spending import read_spending
 from simengine.models.choice import ModelChoice
 from simengine.models.concurrency import MOST_CONCURRENT
@@ -48,6 +55,8 @@ class Demand:
     """Against a limit on tokens a minute."""
     chain: int = 0
     grows: bool = False
+    chooses: bool = False
+    """It puts choices, whose replies other runs share."""
     tight: bool = False
     """A prompt fills most of the window."""
     problem: str | None = None
@@ -76,10 +85,15 @@ class Demand:
 
 @rare_collections()
 def demands_of(
-    design: Design, runs: Sequence[Run], database: Database | None = None, paid: Collection[bytes] = ()
+    design: Design,
+    runs: Sequence[Run],
+    database: Database | None = None,
+    paid: Collection[bytes] = (),
+    shared: SharedReplies | None = None,
 ) -> dict[str, Demand]:
     """By run id, less the replies in the log and the `paid` keys. A shared call counts for the first run."""
-    demands = {}
+    demands, gave = {}, gave_tokens(database, runs) if database else {}
+    shared = shared or SharedReplies(database)
     for sample, sharing in groupby(sorted(runs, key=sample_of), sample_of):
         logged = None
         for run in sharing:
@@ -87,7 +101,8 @@ def demands_of(
             if logged is None:
                 logged = load_replies(database, [sample], model.settings.id is not None) if database else {}
             demand = demands[run.run_id] = Demand()
-            dry = DryRun(run, design.scenario_for(run), logged)
+            source = source_of(model, gave.get(run.condition.id))
+            dry = DryRun(run, design.scenario_for(run), logged, source=source, shared=shared)
             try:
                 for _, request, reply in dry.requests():
                     if request.key not in paid:
@@ -95,6 +110,7 @@ def demands_of(
             except RunError as error:
                 demand.problem = str(error)
             demand.chain, demand.grows = min(dry.state.depth, demand.calls), dry.state.grows
+            demand.chooses = dry.chooses
     return demands
 
 
@@ -183,7 +199,16 @@ def forecast(design: Design, database: Database | None) -> Estimate:
         if not in_batches and sample_of(run) not in logged:
             stand_ins[run.run_id] = firsts.setdefault((run.condition.id, run.world), run)
     counted = {run.run_id: run for run in stand_ins.values()}
-    demands = demands_of(design, list(counted.values()), database, in_batches)
+    shared = SharedReplies(database)
+    demands = demands_of(design, list(counted.values()), database, in_batches, shared)
+    # But a replicate may find its choices answered already.
+    others = {
+        run.run_id: run
+        for run in runs
+        if run.run_id not in counted and demands[stand_ins[run.run_id].run_id].chooses
+    }
+    demands |= demands_of(design, list(others.values()), database, in_batches, shared)
+    stand_ins, counted = stand_ins | others, counted | others
     models = []
     for choice in dict.fromkeys(design.models.values()):
         names = [stand_ins[run.run_id].run_id for run in runs if design.models[run.condition.id] is choice]

@@ -1,14 +1,16 @@
 """One run as the scheduler drives it: the scenario's turns, answered by a caller."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
 import orjson
 
-from simengine.engine.effects import Outcome
+from simengine.engine.choices import COUNTERS, Answer, Choice, draw
+from simengine.engine.effects import Count, Effect, Outcome
+from simengine.engine.history import View
 from simengine.engine.state import RunState
 from simengine.engine.steps import Ask, Turn
-from simengine.errors import RunError
+from simengine.errors import InvalidReply, RunError
 from simengine.log.records import Run, RunResult, outcome_digest
 from simengine.models.caller import Caller
 from simengine.observer import Tally
@@ -50,7 +52,7 @@ class Host(Protocol):
 
     def channel(self, run: Run) -> Awaitable[Channel]: ...
 
-    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None: ...
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: set[int]) -> None: ...
 
 
 def key_stem(run: Run) -> bytes:
@@ -68,6 +70,15 @@ def measure(scenario_for: Callable[[Run], Scenario], run: Run) -> tuple[int, int
     except Exception as error:
         raise blame(error, f"while planning world {run.world}") from error
     return state.turns_planned, state.depth
+
+
+def opens_with_a_choice(scenario: Scenario) -> bool:
+    try:
+        state = RunState(scenario.world, scenario.plan())
+        ask = next(filter(None, (scenario.ask(turn, state.view(turn)) for turn in state.ready)), None)
+    except Exception as error:
+        raise blame(error, f"in the first turn of world {scenario.world.name}") from error
+    return ask is not None and isinstance(ask.reply, Choice)
 
 
 class RunJob:
@@ -106,15 +117,21 @@ class RunJob:
             if ask is None:
                 state.skip(turn)
             else:
-                effects, made, reused = await self._caller.answer(
-                    turn.name, ask, lambda reply: list(scenario.apply(turn, view, reply))
-                )
+                if isinstance(ask.reply, Choice):
+                    chances, made, reused = await self._caller.choose(turn.name, ask, ask.reply)
+                    effects = self._apply_choice(turn, view, chances) if chances else None
+                    counted = [Count(COUNTERS[self._caller.source])]
+                else:
+                    effects, made, reused = await self._caller.answer(
+                        turn.name, ask, lambda reply: list(scenario.apply(turn, view, reply))
+                    )
+                    counted = []
                 tally.calls_reused += reused
                 if effects is None:
                     tally.turns_failed += 1
-                    state.settle(turn, scenario.fallback(turn, view), failed=True)
+                    state.settle(turn, [*scenario.fallback(turn, view), *counted], failed=True)
                 else:
-                    state.settle(turn, effects)
+                    state.settle(turn, [*effects, *counted])
         except Exception as error:
             raise blame(error, f"in turn {turn.name} of world {self.run.world}") from error
         tally.turns_done += 1
@@ -153,6 +170,13 @@ class RunJob:
         self._host.tally.runs_done += status != "incomplete"
         self._host.end(self.run, run_result, outcome, self._caller.used)
         del self._state, self._scenario, self._caller, self._asks
+
+    def _apply_choice(self, turn: Turn, view: View, chances: dict[str, float]) -> Sequence[Effect] | None:
+        chosen = draw(chances, self._scenario.draws.uniform(f"choice/{turn.name}"))
+        try:
+            return list(self._scenario.apply(turn, view, Answer(chances, chosen, self._caller.source)))
+        except InvalidReply:
+            return None  # Other turns share the reply, so it cannot be repaired for this one.
 
     def _publish(self) -> None:
         if self._channel and self._input is not None:

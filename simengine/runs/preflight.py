@@ -1,5 +1,6 @@
 """The checks between opening a log and spending on it."""
 
+from simengine.engine.controls import Controlled
 from simengine.errors import LogError, StudyError
 from simengine.log.database import Database
 from simengine.log.files import missing_tail
@@ -8,6 +9,7 @@ from simengine.log.records import Run, RunResult
 from simengine.log.spending import book_lost_tail
 from simengine.observer import Observer
 from simengine.results.primary import check_comparisons
+from simengine.runs.dry import DryRun
 from simengine.runs.estimate import demands_of, forecast
 from simengine.runs.register import current_results, still_to_run
 from simengine.runs.reuse import check_moved_endpoints, check_shared_ids, paying_twice
@@ -23,6 +25,7 @@ def preflight(design: Design, database: Database, observer: Observer, *, yes: bo
     runs = still_to_run(design, run_results)
     logged = reader.conditions()
     check_comparisons(design)
+    _check_controls(design)
     check_shared_ids(design, logged, observer)
     if paying_twice(design, logged, database) and (estimate := forecast(design, database)).problems:
         raise StudyError(f"{estimate.problems[0]} Nothing was sent.")
@@ -62,6 +65,21 @@ def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -> bool
     demands = demands_of(design, largest)
     most = sum(demands[run.run_id].most_usd * len(groups[run.condition.id]) for run in largest)
     return (may_ask and most > ASK_ABOVE_USD / 2) or any(one.problem or one.tight for one in demands.values())
+
+
+def _check_controls(design: Design) -> None:
+    """A control that changed no prompt would pass for a finding that personas make no difference."""
+    for run in {one.condition.id: one for one in design.runs if one.condition.control != "none"}.values():
+        scenario = design.scenario_for(run)
+        wording = scenario.wording
+        assert isinstance(wording, Controlled)
+        dry = DryRun(run, scenario)
+        if not any(wording.used for _ in dry.examples()) and not dry.received:
+            raise StudyError(
+                f'control = "{run.condition.control}" changes personas, and this scenario shows none. Remove '
+                "it, "
+                "or describe people with self.personas(...)."
+            )
 
 
 def _check_tail(database: Database, observer: Observer, yes: bool) -> None:

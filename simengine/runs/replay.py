@@ -6,9 +6,17 @@ from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult, outcome_digest
-from simengine.log.replies import load_replies, replies_by_place, sample_of
+from simengine.log.replies import (
+    SharedReplies,
+    load_replies,
+    replies_by_place,
+    sample_of,
+    sharing_of,
+    source_used,
+)
 from simengine.models.caller import Caller, Replies
 from simengine.models.prompt import Prompt
+from simengine.models.schema import SentSchema
 from simengine.observer import Observer, Tally
 from simengine.runs.job import Channel, RecordedInputs, RunJob, key_stem
 from simengine.scenarios.base import Scenario
@@ -31,6 +39,7 @@ class Replay:
         self._setups = {name: restore_setup(reader, one, trust) for name, one in conditions.items()}
         self._worlds = reader.worlds([run.world_key for run in ended])
         self._logged = reader.outcomes(self._runs)
+        self._shared = SharedReplies(reader.database)
         self._groups = self._group_samples()
         self._held: tuple[set[int], Replies] = (set(), {})
 
@@ -46,16 +55,17 @@ class Replay:
 
     async def caller(self, run: Run) -> Caller:
         database, repairs = self._reader.database, run.condition.repairs
+        sharing = sharing_of(run, source_used(self._run_results[run.run_id].counts), self._shared.load)
         if self._by_place(run):
-            return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id))
+            return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id), sharing)
         if (group := self._groups[sample_of(run)]) is not self._held[0]:
             self._held = group, load_replies(database, group)
-        return Caller(key_stem(run), repairs, self._held[1])
+        return Caller(key_stem(run), repairs, self._held[1], sharing)
 
     async def channel(self, run: Run) -> Channel:
         return RecordedInputs(self._reader.inputs(run.run_id))
 
-    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: set[int]) -> None:
         # Runs end in order. The stored rows are compared, not their digest, which an edit would leave alone.
         _, logged = next(self._logged)
         if run_result.status == "incomplete":
@@ -81,8 +91,9 @@ class Replay:
 
 
 class _PlaceCaller(Caller):
-    def key(self, prompt: Prompt, schema: bytes, turn: str, attempt: int) -> bytes:
-        return f"{attempt}/{turn}".encode()
+    def key(self, prompt: Prompt, schema: SentSchema, turn: str, attempt: int) -> bytes:
+        """A reply that many turns share has no one place."""
+        return super().key(prompt, schema, turn, attempt) if schema.source else f"{attempt}/{turn}".encode()
 
 
 def _alike(outcome: Outcome, logged: Outcome) -> bool:

@@ -4,7 +4,7 @@ from simengine.digests import to_json
 from simengine.errors import StudyError
 from simengine.log.reader import Reader
 from simengine.log.records import Run
-from simengine.log.replies import load_replies, sample_of
+from simengine.log.replies import SharedReplies, gave_tokens, load_replies, sample_of, source_of
 from simengine.runs.dry import DryRun
 from simengine.study.design import Design
 from simengine.text import plural
@@ -35,7 +35,12 @@ def past_inputs(design: Design, reader: Reader, redo: bool) -> list[tuple[str, i
         raise StudyError(f"{facts} {ways}. Nothing was sent.")
     if not redo:
         logged = load_replies(reader.database, [sample_of(run)])
-        if calls := sum(1 for _ in DryRun(run, design.scenario_for(run), logged, inputs).requests()):
+        source = source_of(
+            design.models[run.condition.id], gave_tokens(reader.database, [run]).get(run.condition.id)
+        )
+        shared = SharedReplies(reader.database)
+        dry = DryRun(run, design.scenario_for(run), logged, inputs, source=source, shared=shared)
+        if calls := sum(1 for _ in dry.requests()):
             raise StudyError(
                 f"{facts} {ways}, or add --redo (in Python, redo=True) to answer every past step again, in "
                 f"about {plural(calls, 'call')}. Nothing was sent."

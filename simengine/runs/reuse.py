@@ -9,6 +9,7 @@ from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
+from simengine.models.settings import DEFAULT_MODEL, SMALL_MODEL
 from simengine.observer import Observer
 from simengine.study.design import Design
 
@@ -23,9 +24,24 @@ FROM store.attempts WHERE settled GROUP BY identity ORDER BY max(call_id) DESC
 
 def paying_twice(design: Design, logged: Sequence[Condition], database: Database) -> str | None:
     """Why the study's calls may be ones that the log has answered already, with the line to add."""
-    return next(
-        chain(_changed_defaults(design, database), _unnamed_functions(design, logged, database)), None
+    reasons = chain(
+        _changed_defaults(design, database),
+        _earlier_default_model(design, logged),
+        _unnamed_functions(design, logged, database),
     )
+    return next(reasons, None)
+
+
+def _earlier_default_model(design: Design, logged: Sequence[Condition]) -> Iterator[str]:
+    names = {one.model["name"] for one in logged}
+    unnamed = any("name" not in model.settings.model_fields_set for model in design.models.values())
+    if unnamed and SMALL_MODEL in names and DEFAULT_MODEL not in names:
+        yield (
+            f"The log's replies are from {SMALL_MODEL}, and the default model is now {DEFAULT_MODEL}. To "
+            "keep "
+            f'them, add this line under [model]: name = "{SMALL_MODEL}". For new ones, add: name = '
+            f'"{DEFAULT_MODEL}".'
+        )
 
 
 def _changed_defaults(design: Design, database: Database) -> Iterator[str]:

@@ -2,34 +2,37 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from simengine.collector import rare_collections
 from simengine.digests import to_json
+from simengine.engine.choices import Source
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.errors import ModelError, StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult, outcome_row
-from simengine.log.replies import ReplyCache, sample_of
+from simengine.log.replies import ReplyCache, gave_tokens, sample_of, shared_sample, sharing_of, source_of
 from simengine.log.spending import BatchLedger, Reserves, read_spending
 from simengine.log.writer import Writer
 from simengine.models.budget import Budget
 from simengine.models.caller import Caller
+from simengine.models.gate import Gate
 from simengine.models.protocol import Request, Response
 from simengine.models.queues import ModelQueue, ModelQueues
+from simengine.models.sources import Complete, TokenCheck
+from simengine.models.verdict import Verdict
 from simengine.observer import Observer, Tally
-from simengine.runs.job import Channel, RunJob, key_stem, make_jobs
+from simengine.runs.job import Channel, RunJob, key_stem, make_jobs, opens_with_a_choice
 from simengine.runs.loop import stopping_gently
 from simengine.runs.register import current_results, still_to_run
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design
 from simengine.text import plural
 
-Complete = Callable[[Request], Awaitable[Response]]
 _LAST_SERVED = """
 SELECT identity, arg_max(served, call_id) FROM store.attempts
 WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY identity
@@ -44,25 +47,30 @@ class Recorder:
     origin: tuple[int, str, str]
     served: dict[str, str] | None
     """By identity, the model that must answer. None accepts any."""
+    token_check: TokenCheck
+    stems: Mapping[Source, bytes]
 
     async def complete(self, request: Request) -> Response:
         self.writer.expect(request)
         try:
-            response = await self.send(request)
+            by_tokens = request.schema.source == "tokens"
+            response = await (
+                self.token_check.complete(self.send, request) if by_tokens else self.send(request)
+            )
         finally:
             self.writer.under_way -= 1
         identity = self.origin[2]
         if self.served is not None and response.served:
             expected = self.served.setdefault(identity, response.served)
             if response.served != expected:
-                self.record(request, response, "other_model", None)
+                self.record(request, response, Verdict("other_model"))
                 raise ModelError(
                     f"The log has replies from {expected}, but {response.served} now answers. To keep "
                     f'them apart, use another log. To pool them knowingly, set model.id = "{identity}".'
                 )
         return response
 
-    def record(self, request: Request, response: Response, status: str, problem: str | None) -> int:
+    def record(self, request: Request, response: Response, verdict: Verdict) -> int:
         tally = self.tally
         if response.finish == "error":
             tally.retries += 1
@@ -72,7 +80,9 @@ class Recorder:
         tally.cached_tokens += response.cached_tokens
         tally.output_tokens += response.output_tokens or 0
         tally.cost_usd += response.cost_usd or 0
-        return self.writer.add_call(self.origin, request, response, status, problem)
+        source = request.schema.source
+        origin = (shared_sample(self.stems[source]), *self.origin[1:]) if source else self.origin
+        return self.writer.add_call(origin, request, response, verdict)
 
     def committed(self) -> Awaitable[None]:
         return self.writer.committed()
@@ -89,6 +99,12 @@ class Session:
         self._cache = ReplyCache(reader.database, self._writer.read)
         self._model_queues = _model_queues(design, reader.database, self._writer)
         self._served = dict(reader.database.rows(_LAST_SERVED))
+        self._gave_tokens = gave_tokens(reader.database, design.runs)
+        self._token_checks = {
+            model: TokenCheck(model, self._gave_tokens.get(name), observer.notice)
+            for name, model in design.models.items()
+        }
+        self._gathers: dict[str, bool] = {}
         self._schedulers: list[Scheduler] = []
         self._error: BaseException | None = None
 
@@ -117,16 +133,23 @@ class Session:
         queues: dict[ModelQueue, list[RunJob]] = {}
         for job in jobs:
             queues.setdefault(self._queue_of(job.run), []).append(job)
-        self._schedulers = [
-            Scheduler(jobs, queue.capacity, warm=queue.warm, run_by_run=queue.run_by_run, on_stop=self._stop)
-            for queue, jobs in queues.items()
-        ]
-        for error in await asyncio.gather(*(one.run() for one in self._schedulers), return_exceptions=True):
+        by_gate: dict[Gate, list[Scheduler]] = {}
+        for queue, some in queues.items():
+            one = Scheduler(
+                some, queue.capacity, warm=queue.warm, run_by_run=queue.run_by_run, on_stop=self._stop
+            )
+            by_gate.setdefault(queue.gate, []).append(one)
+            self._schedulers.append(one)
+        for error in await asyncio.gather(*map(_one_by_one, by_gate.values()), return_exceptions=True):
             if error:
                 self._stop(error)
 
     def _queue_of(self, run: Run) -> ModelQueue:
-        return self._model_queues.of(self._design.models[run.condition.id])
+        name, model = run.condition.id, self._design.models[run.condition.id]
+        if name not in self._gathers:
+            by_tokens = bool(model.weights) and model.source == "tokens"
+            self._gathers[name] = by_tokens and opens_with_a_choice(self.scenario_for(run))
+        return self._model_queues.gathering(model) if self._gathers[name] else self._model_queues.of(model)
 
     def _completer(self, run: Run) -> Complete:
         choice = self._design.models[run.condition.id]
@@ -164,10 +187,15 @@ class Session:
     async def caller(self, run: Run) -> Caller:
         condition, sample = run.condition, sample_of(run)
         origin = (sample, run.run_id, condition.model["identity"])
-        pinned = self._design.models[condition.id].settings.id is not None
-        served = None if pinned else self._served
-        backend = Recorder(self._completer(run), self._writer, self.tally, origin, served)
-        return Caller(key_stem(run), condition.repairs, await self._cache.open(sample, pinned), backend)
+        model = self._design.models[condition.id]
+        pinned = model.settings.id is not None
+        source = source_of(model, self._gave_tokens.get(condition.id))
+        sharing = sharing_of(run, source, lambda shared: self._cache.shared(shared, pinned))
+        checks = None if pinned else self._served, self._token_checks[model]
+        backend = Recorder(self._completer(run), self._writer, self.tally, origin, *checks, sharing.stems)
+        return Caller(
+            key_stem(run), condition.repairs, await self._cache.open(sample, pinned), sharing, backend
+        )
 
     async def channel(self, run: Run) -> Channel:
         if self._live is None:
@@ -175,13 +203,18 @@ class Session:
         logged = await self._writer.read(lambda database: Reader(database).inputs(run.run_id))
         return _LoggedChannel(self._live, logged, self._writer, run.run_id)
 
-    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: set[int]) -> None:
         self._cache.close(sample_of(run))
         before = self._run_results.get(run.run_id)
         if before and before.status != "incomplete" and run_result.status == "incomplete" and not self._live:
             return
         stale = () if before is None else ("outcomes",) if before == run_result else ("outcomes", "scores")
         self._writer.add_outcome(outcome_row(run.run_id, run_result, outcome, call_ids), stale)
+
+
+async def _one_by_one(schedulers: list[Scheduler]) -> None:
+    for scheduler in schedulers:
+        await scheduler.run()
 
 
 def _model_queues(design: Design, database: Database, writer: Writer) -> ModelQueues:

@@ -15,6 +15,9 @@ from .groups import make_groups as make_groups
 from .intervals import estimate_mean as estimate_mean
 from .intervals import holm as holm
 from .intervals import t_quantile as t_quantile
+from .probabilities import calibration_scores as calibration_scores
+from .probabilities import rank_scores as rank_scores
+from .score import PROBABILITY_METRICS as PROBABILITY_METRICS
 from .sparse import Rule as Rule
 from .sparse import Ties as Ties
 from .sparse import adjacency as adjacency
@@ -25,3 +28,6 @@ from .sparse import places_in_rows as places_in_rows
 from .sparse import row_blocks as row_blocks
 from .sparse import tie_array as tie_array
 from .sparse import tie_list as tie_list
+from .wordings import by_wording as by_wording
+from .wordings import pool_wordings as pool_wordings
+from .wordings import without_each_wording as without_each_wording

@@ -18,6 +18,8 @@ COVERS = {
     "bootstrap": "other worlds like these, by resampling whole worlds (bootstrap-t)",
     "t_worlds": "other worlds like these, by Student's t over the few worlds",
     "t_replicates": "further runs in this one world, by Student's t over replicates, and no other world",
+    "worlds_and_wordings": "other worlds and other wordings like these, by a jackknife over wordings",
+    "wordings": "other wordings and further runs in this one world, by a jackknife, and no other world",
     "none": "nothing: one run gives no interval. Add replicates or worlds",
 }
 
@@ -65,7 +67,37 @@ def estimate_mean(by_world: Mapping[str, Sequence[float]]) -> Estimate:
     return Estimate(mean, mean - reach * error, mean + reach * error, p, method, worlds, runs)
 
 
-def t_quantile(freedom: int) -> float:
+def estimate_over_wordings(means: np.ndarray, without: np.ndarray, worlds: int, runs: int) -> Estimate:
+    """For answers that all units share. Units are worlds, or the replicates of one world.
+
+    `means` has a score for each unit, and `without` a row for each: its score with one wording left out.
+    The jackknife turns those into each wording's own effect. Units and wordings are then crossed random
+    effects, and the degrees of freedom are Satterthwaite's.
+    """
+    units, wordings = without.shape
+    effects = (wordings - 1) * (without - without.mean(axis=1, keepdims=True))
+    parts = [(effects.mean(axis=0).var(ddof=1) / wordings, wordings - 1)]
+    if units > 1:
+        parts.append((means.var(ddof=1) / units, units - 1))
+        # Both parts hold the interaction of unit and wording, which must count only once.
+        freedom = (units - 1) * (wordings - 1)
+        interaction = ((effects - effects.mean(axis=0)) ** 2).sum() / freedom / units / wordings
+        parts.append((-min(interaction, parts[0][0], parts[1][0]), freedom))
+    mean, variance = float(means.mean()), sum(part for part, _ in parts)
+    method = "worlds_and_wordings" if worlds > 1 else "wordings"
+    if variance <= 1e-24:
+        return Estimate(
+            mean, mean, mean, 2.0 ** (1 - max(units, wordings)) if mean else 1.0, method, worlds, runs
+        )
+    freedom = max(variance**2 / sum(part**2 / own for part, own in parts), min(own for _, own in parts))
+    reach, p = (
+        t_quantile(freedom) * sqrt(variance),
+        float(2 * special.stdtr(freedom, -abs(mean) / sqrt(variance))),
+    )
+    return Estimate(mean, mean - reach, mean + reach, p, method, worlds, runs)
+
+
+def t_quantile(freedom: float) -> float:
     """How many standard errors a 95% interval reaches to each side."""
     return float(special.stdtrit(freedom, (1 + LEVEL) / 2))
 

@@ -6,6 +6,12 @@ from typing import Literal, NamedTuple, get_args
 Better = Literal["higher", "lower"] | None
 Role = Literal["chance", "simple", "supervised", "rival", "reference", "truth"]
 
+WORDING, WITHOUT_WORDING = "wording:", "without_wording:"
+"""The predictor `wording:a` is the model under wording a alone, and `wording:a/1` in one order of it.
+
+`without_wording:a` is the model under all its wordings but a.
+"""
+
 
 class Score(NamedTuple):
     """One number about one run. An undefined value (NaN) is left out. The subset `step:3` is step 3."""
@@ -62,3 +68,37 @@ def family_member(family: str, name: str) -> str | None:
     if brace and name.startswith(start) and name.endswith(end):
         return name[len(start) : len(name) - len(end)] or None
     return None
+
+
+PROBABILITY_METRICS = [
+    Metric(
+        "auc",
+        "AUC",
+        "How often a real case ranks above another. Chance is 0.5.",
+        better="higher",
+        range=(0, 1),
+    ),
+    Metric(
+        "average_precision",
+        meaning="The mean precision at the rank of each real case. Chance is the share of real cases.",
+        better="higher",
+        range=(0, 1),
+    ),
+    Metric(
+        "brier", "Brier score", "The mean squared error of the probabilities.", better="lower", range=(0, 1)
+    ),
+    Metric(
+        "calibration_error",
+        meaning="The mean gap between the probability given and the real share, in ten bins.",
+        better="lower",
+        range=(0, 1),
+        headline=(),
+    ),
+    Metric(
+        "real_share",
+        meaning="The share of real cases among those given about this probability.",
+        range=(0, 1),
+        headline=(),
+    ),
+]
+"""Declarations for what `rank_scores` and `calibration_scores` give."""

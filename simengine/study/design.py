@@ -174,10 +174,12 @@ class _Resolver:
             "scenario": scenario["name"],
             "seed": cell.seed,
             "data": source.factors(),
-            "model": {"identity": model.identity, **model.settings.sampling},
+            "model": {"identity": model.identity, **model.settings.sampling}
+            | model.settings.model_dump(include={"probabilities"}, exclude_none=True),
             "params": _telling_params(setup),
         }
         factors = flatten(factors) | ({"personas": cell.personas.name} if cell.personas else {})
+        factors |= cell.model_dump(include={"control"}, exclude_defaults=True)
         # A swept file makes conditions differ, though a file that has only moved does not.
         files = {f"data.{name}" for name, value in source if isinstance(value, Path)}
         factors |= {key: str(swept[key]) for key in {*files, "personas", "repairs"} & swept.keys()}
@@ -193,7 +195,7 @@ class _Resolver:
             cell.repairs,
             cell.max_failed_share,
             setup.scenario.uses_truth(setup.params),
-            flatten({"data": source.settings()}),
+            flatten({"data": source.settings(), "params": _added_params(setup)}),
             cell.level_names,
             source.open_names,
         )
@@ -238,12 +240,20 @@ def _telling_params(setup: Setup) -> dict[str, Any]:
     return telling | {key: params[key] for key in earlier if key in params and params[key] != earlier[key]}
 
 
+def _added_params(setup: Setup) -> dict[str, Any]:
+    """Those that a condition leaves out while they have their defaults."""
+    stored = setup.params.model_dump()
+    return orjson.loads(to_json({key: one for key, one in setup.params if key not in stored}))
+
+
 def _resolved(cell: Cell, source: Source, model: ModelChoice, condition: Condition) -> dict[str, Any]:
     """Files stand by name alone: a log gets shared, and a path says whose machine it was on."""
     data = {key: one.name if isinstance(one, Path) else one for key, one in source if isinstance(one, _PLAIN)}
     files = {key: one for key, one in source if isinstance(one, Path) and one.is_file()}
     data |= {f"{key}_sha256": file_checksum(file) for key, file in files.items()}
-    return cell.model_dump(include={"seed", "replicates", "budget_usd", "repairs", "max_failed_share"}) | {
+    return cell.model_dump(
+        include={"seed", "replicates", "budget_usd", "control", "repairs", "max_failed_share"}
+    ) | {
         "scenario": condition.scenario["name"],
         "personas": cell.personas and cell.personas.name,
         "data": data,

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from simengine.engine.controls import Controlled
 from simengine.engine.draws import Draws
 from simengine.engine.personas import Wording
 from simengine.engine.world import Truth, World
@@ -33,8 +34,11 @@ class Setup(NamedTuple):
     def scenario_for(self, run: Run, world: World, truth: Truth) -> Scenario:
         """The scenario of one run."""
         draws = Draws(run.condition.seed, run.world, run.replicate)
+        wording, control = self.wording, run.condition.control
+        if control != "none":
+            wording = Controlled.of(wording, control, run.condition.seed, world.name, draws)
         try:
-            scenario = self.scenario(world, self.params, draws, self.wording, self.fitted)
+            scenario = self.scenario(world, self.params, draws, wording, self.fitted)
             scenario.world = scenario.reveal(truth)
         except Exception as error:
             raise blame(error, f"while planning world {run.world}") from error

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StrictInt, model_validator
 
 from simengine.data.sources.source import DataPath
+from simengine.engine.controls import Control
 from simengine.errors import StudyError, suggest
 from simengine.settings import Settings, parse_settings
 
@@ -45,6 +46,7 @@ class Cell(Settings):
     replicates: Annotated[StrictInt, Field(ge=1, le=100_000)] = 1
     budget_usd: Annotated[float, Field(ge=0)] | None = None
     personas: DataPath | None = None
+    control: Control = "none"
     repairs: Annotated[StrictInt, Field(ge=0, le=10)] = 2
     max_failed_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     data: Any

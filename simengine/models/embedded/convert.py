@@ -1,4 +1,7 @@
-"""SmolLM2's safetensors as an 8-bit GGUF file, without torch."""
+"""A model's safetensors as an 8-bit GGUF file, without torch. It knows SmolLM2 and Granite.
+
+The file's checksum is the model's identity in users' logs, so what is written must never change.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -8,18 +11,21 @@ from typing import Any
 import gguf
 import numpy as np
 
-SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+SETTINGS_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _Q8 = gguf.GGMLQuantizationType.Q8_0
+_PRE_TOKENIZERS = {"llama": "smollm", "granite": "gpt-2"}
+_TODAY = "\nToday's Date: \" + strftime_now('%B %d, %Y') + \"."
+"""In Granite's usual system message. With it, one prompt would have other answers tomorrow."""
 
 
-def convert(source: Path, target: Path, advance: Callable[[int, int], None]) -> None:
-    config, tokenizer, chat = (json.loads((source / name).read_bytes()) for name in SOURCE_FILES[:3])
-    writer = gguf.GGUFWriter(target, "llama")
+def convert(source: Path, shards: list[str], target: Path, advance: Callable[[int, int], None]) -> None:
+    config, tokenizer, chat = (json.loads((source / name).read_bytes()) for name in SETTINGS_FILES)
+    writer = gguf.GGUFWriter(target, config["model_type"])
     _describe_network(writer, config)
-    _describe_tokenizer(writer, config, tokenizer, chat["chat_template"])
+    _describe_tokenizer(writer, config, tokenizer, chat["chat_template"].replace(_TODAY, ""))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, weights in _tensors(source / SOURCE_FILES[3], advance):
+    for name, weights in _tensors([source / shard for shard in shards], advance):
         if count := heads.get(name.split(".")[-2]):
             # The hub keeps the two halves of each rotary pair apart; llama.cpp wants them side by side.
             weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
@@ -45,16 +51,21 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def _describe_tokenizer(
     writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], template: str
 ) -> None:
-    vocabulary = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"] | special
     tokens = sorted(vocabulary, key=vocabulary.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType["CONTROL" if one in special else "NORMAL"] for one in tokens])
     merges = tokenizer["model"]["merges"]
@@ -65,16 +76,18 @@ def _describe_tokenizer(
     writer.add_chat_template(template)
 
 
-def _tensors(path: Path, advance: Callable[[int, int], None]) -> Iterator[tuple[str, np.ndarray]]:
+def _tensors(paths: list[Path], advance: Callable[[int, int], None]) -> Iterator[tuple[str, np.ndarray]]:
     """NumPy has no bfloat16, but that is just the top half of a float32."""
-    file = np.memmap(path, np.uint8, "r")
-    start = 8 + int.from_bytes(file[:8].tobytes(), "little")
-    header = json.loads(file[8:start].tobytes())
-    header.pop("__metadata__", None)
-    for done, (name, tensor) in enumerate(sorted(header.items()), start=1):
+    found: dict[str, tuple[np.ndarray, Any]] = {}
+    for path in paths:
+        file = np.memmap(path, np.uint8, "r")
+        start = 8 + int.from_bytes(file[:8].tobytes(), "little")
+        header = json.loads(file[8:start].tobytes())
+        found |= {name: (file[start:], tensor) for name, tensor in header.items() if name != "__metadata__"}
+    for done, name in enumerate(sorted(found), start=1):
+        data, tensor = found[name]
         if tensor["dtype"] != "BF16":
             raise ValueError(f"{name} is {tensor['dtype']}, not BF16")
-        first, last = tensor["data_offsets"]
-        halves = np.asarray(file[start + first : start + last]).view("<u2")
+        halves = np.asarray(data[slice(*tensor["data_offsets"])]).view("<u2")
         yield name, (halves.astype("<u4") << 16).view("<f4").reshape(tensor["shape"])
-        advance(done, len(header))
+        advance(done, len(found))

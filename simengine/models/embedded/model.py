@@ -10,14 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from simengine.models.embedded.server import Connect, Server
-from simengine.models.embedded.shape import Shape, Sizing
+from simengine.models.embedded.shape import ROOM_FOR_A_REPAIR, Shape, Sizing
 from simengine.models.gate import Gate
 from simengine.models.protocol import Request, Response
 from simengine.models.requests import RequestBuilder
 from simengine.models.tokens import estimate_tokens
 
-_TOKENS_IN_A_COMPLAINT = 480
 _GROWTH = 1.25
+_TEMPLATE_TOKENS = 128
 
 Prefix = int | None
 """The id of the shared text that a prompt opens with, if it does."""
@@ -52,7 +52,8 @@ class EmbeddedModel:
         self._free: list[int] = []
         """The slots that are idle, longest first."""
         self._cached: dict[int, Prefix] = {}
-        """Of each slot's last prompt."""
+        self._tails: dict[int, bytes] = {}
+        """Both of each slot's last prompt."""
 
     async def complete(self, request: Request) -> Response:
         prefix = request.prompt.part.id if request.prompt.opens_with_part else None
@@ -60,7 +61,7 @@ class EmbeddedModel:
         try:
             async with self._queue:
                 server = await self._server_for(request, prefix)
-                slot = await self._take_slot(server, prefix)
+                slot = await self._take_slot(server, prefix, request.prompt.tail)
         finally:
             self._wanted -= Counter([prefix])
         request.slot = slot if server.shape.slots > 1 else None
@@ -81,16 +82,20 @@ class EmbeddedModel:
 
     async def _server_for(self, request: Request, prefix: Prefix) -> Server:
         """A slot that is too short would cut the reply off, so the prompt is counted, not estimated."""
-        sizing, limit = self._sizing, request.token_limit
+        sizing, limit, only_reads = self._sizing, request.token_limit, request.schema.source == "tokens"
         # Reshaping empties the cache, so slots are made long enough for a repair.
-        after_prompt = 2 * limit + _TOKENS_IN_A_COMPLAINT
+        after_prompt = 2 * limit + ROOM_FOR_A_REPAIR
         server = self._server
         if server is None:
-            server = await self._restart(sizing.shape(estimate_tokens(request.prompt) + after_prompt))
+            server = await self._restart(sizing.shape(estimate_tokens(request.prompt) + after_prompt, only_reads))
+        elif only_reads and request.prompt.size + _TEMPLATE_TOKENS < server.shape.room:
+            return (
+                server  # It fits even at a token a byte, so it need not be counted.
+            )
         counted = await server.count_tokens(self._builder.body(request)[0])
         tokens = sizing.window if counted is None else counted
         unread = prefix not in self._cached.values()
-        best = sizing.shape((tokens + after_prompt) * (1 if unread else _GROWTH))
+        best = sizing.shape((tokens + after_prompt) * (1 if unread else _GROWTH), only_reads)
         too_few = min(best.slots, self._wanted.total()) > 1.5 * server.shape.slots
         too_short = server.shape.room < min(tokens + limit + 1, sizing.window)
         if too_short or (unread and too_few and self._idle()):
@@ -110,9 +115,9 @@ class EmbeddedModel:
             raise
         return server
 
-    async def _take_slot(self, server: Server, prefix: Prefix) -> int:
+    async def _take_slot(self, server: Server, prefix: Prefix, tail: bytes) -> int:
         def holders() -> list[int]:
-            return [slot for slot in self._free if self._cached.get(slot) == prefix]
+            return [slot for slot in self._free if slot in self._cached and self._cached[slot] == prefix]
 
         if prefix is not None and prefix in self._cached.values():
             had_to_wait = not holders()
@@ -122,10 +127,12 @@ class EmbeddedModel:
             if copies := others[: max(missing, 0)]:
                 await server.copy(holders()[0], copies)
                 self._cached |= dict.fromkeys(copies, prefix)
+                self._tails |= dict.fromkeys(copies, b"")
         await self._until(lambda: self._free)
-        slot = (holders() or self._unclaimed() or self._free)[0]
+        nearest = sorted(holders(), key=lambda slot: -len(os.path.commonprefix([self._tails[slot], tail])))
+        slot = (nearest or self._unclaimed() or self._free)[0]
         self._free.remove(slot)
-        self._cached[slot] = prefix
+        self._cached[slot], self._tails[slot] = prefix, tail
         return slot
 
     def _unclaimed(self) -> list[int]:

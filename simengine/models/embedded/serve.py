@@ -14,6 +14,7 @@ def serve() -> None:
     params.api_keys = [options["key"]]
     params.n_parallel = options["slots"]
     params.n_ctx = options["room"] * options["slots"]
+    params.kv_unified = options["unified"]
     params.slot_save_path = options["folder"] + os.sep
     # A model with a sliding window otherwise forgets the prefix as it writes.
     params.swa_full = options["slots"] > 1

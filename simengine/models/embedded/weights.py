@@ -1,4 +1,4 @@
-"""Finding a model's GGUF file: on disk, on the hub, or by converting SmolLM2 once."""
+"""Finding a model's GGUF file: on disk, on the hub, or by converting one of a few models once."""
 
 import os
 import re
@@ -11,7 +11,11 @@ from simengine.digests import digest, file_checksum
 from simengine.errors import ModelError
 from simengine.observer import Observer
 
-_CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-(135M|360M|1\.7B)-Instruct")
+_CONVERTIBLE = {
+    **{f"HuggingFaceTB/SmolLM2-{size}-Instruct": ["model.safetensors"] for size in ("135M", "360M", "1.7B")},
+    "ibm-granite/granite-3.3-2b-instruct": [f"model-0000{shard}-of-00002.safetensors" for shard in (1, 2)],
+}
+"""Models that their makers do not give as GGUF under this name, with the files of their weights."""
 _PREFERRED = ("q4_k_m", "q8_0")
 _TOY_BYTES = 500_000_000
 _RECURRENT = ("ssm.", "wkv.", "shortconv.")
@@ -31,7 +35,7 @@ def find_weights(name: str, observer: Observer) -> Path:
         on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+|/.+\.gguf)?", name)
         if not on_hub or re.fullmatch(r"[^/]+/[^/]+\.gguf", name):
             raise ModelError(f"There is no file {name}. Give model.name a GGUF file's path or a hub name.")
-        path = _converted(name, observer) if _CONVERTIBLE.fullmatch(name) else _downloaded(name)
+        path = _converted(name, observer) if name in _CONVERTIBLE else _downloaded(name)
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelError(f"{path} is not a GGUF file. Download it again, or correct model.name.")
@@ -103,12 +107,12 @@ def _write_atomically(target: Path, write: Callable[[Path], object]) -> None:
 def _converted(name: str, observer: Observer) -> Path:
     target = cache_folder() / f"{name.partition('/')[2]}-Q8_0.gguf"
     if not target.exists():
-        from simengine.models.embedded.convert import SOURCE_FILES, convert
+        from simengine.models.embedded.convert import SETTINGS_FILES, convert
 
         observer.notice(f"Fetching {name}, and converting it once to {target}.")
-        (source,) = {_fetch(name, file).parent for file in SOURCE_FILES}
+        (source,) = {_fetch(name, file).parent for file in (*SETTINGS_FILES, *_CONVERTIBLE[name])}
         with observer.task("Converting") as advance:
-            _write_atomically(target, lambda draft: convert(source, draft, advance))
+            _write_atomically(target, lambda draft: convert(source, _CONVERTIBLE[name], draft, advance))
     return target
 
 

@@ -50,7 +50,7 @@ class _Away:
     caller: Caller
     worker: _Worker
     shared: dict[object, Any] = field(default_factory=dict)
-    turns: int = 0
+    asked: set[str] = field(default_factory=set)
     fetching: set[asyncio.Task[Any]] = field(default_factory=set)
 
 
@@ -153,7 +153,9 @@ class ClusterSession(Session):
         world = None if run.world_key in worker.has else self._design.world_rows[run.world_key][2:]
         worker.has |= {run.condition.id, run.world_key}
         try:
-            ended, error = await worker.link.call("run", run, in_flight, queue.warm, setup, world)
+            ended, error = await worker.link.call(
+                "run", run, in_flight, queue.warm, away.caller.source, setup, world
+            )
         except WorkerLost:
             ended, error = None, None
             # Calls that were under way still land in the log, and the run's next worker finds them there.
@@ -164,12 +166,12 @@ class ClusterSession(Session):
                     f"Workers keep dying in world {run.world}. Check their memory, and run again."
                 )
             self._queues[queue].appendleft(job)
-            tally.turns_done -= away.turns
+            tally.turns_done -= len(away.asked)
         finally:
             del self._away[run.run_id]
         if ended:
             run_result, outcome = ended
-            tally.turns += away.turns - job.turns
+            tally.turns += len(away.asked) - job.turns
             tally.turns_failed += run_result.failed_turns
             if run_result.status != "incomplete":
                 tally.runs_done += 1
@@ -192,10 +194,9 @@ class ClusterSession(Session):
 
         async def review(text: str, finish: str) -> Verdict:
             try:
-                status, complaint = await away.worker.link.call("review", run_id, key, text, finish)
+                return await away.worker.link.call("review", run_id, key, text, finish)
             except WorkerLost:
                 return Verdict("unchecked")
-            return Verdict(status, None, complaint)
 
         if self._error:
             raise self._error
@@ -205,8 +206,8 @@ class ClusterSession(Session):
             logged, _, fresh = await away.caller.fetch(request, review)
         finally:
             away.fetching.discard(task)
-        if not attempt:
-            away.turns += 1
+        if turn not in away.asked:
+            away.asked.add(turn)
             self.tally.turns_done += 1
         if not fresh:
             self.tally.calls_reused += 1
@@ -243,7 +244,7 @@ class ClusterSession(Session):
 
 @lru_cache(maxsize=2048)
 def _schema(text: bytes) -> SentSchema:
-    return SentSchema(orjson.loads(text))
+    return SentSchema(*orjson.loads(text))
 
 
 async def _carry(actor: Any, link: Link) -> None:

@@ -1,6 +1,7 @@
 """A worker: it builds prompts and judges replies, and runs the embedded model of its own machine."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ import orjson
 from ray import cloudpickle
 
 import simengine
+from simengine.engine.choices import Source
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
 from simengine.engine.world import Truth, World
 from simengine.errors import SimengineError, StudyError
 from simengine.log.records import Run, RunResult, read_world
+from simengine.log.replies import SharedReplies, sharing_of
 from simengine.models.caller import Caller, Logged, Review
 from simengine.models.embedded.model import Machine
 from simengine.models.gate import Gate
@@ -50,7 +53,7 @@ class Worker:
         self.link.deliver(batch)
 
     async def _run(
-        self, run: Run, in_flight: int, warm: bool, setup: Any, world: tuple[str, str] | None
+        self, run: Run, in_flight: int, warm: bool, source: Source, setup: Any, world: tuple[str, str] | None
     ) -> Any:
         """The setup and the world come with the first run that needs them."""
         if isinstance(setup, bytes):
@@ -59,20 +62,20 @@ class Worker:
             self._setups[run.condition.id] = restore_setup(_Documents(setup), run.condition, trust=True)
         if world is not None:
             self._worlds[run.world_key] = read_world(*world)
-        host = _Host(self, self._setups[run.condition.id], self._worlds[run.world_key])
+        host = _Host(self, self._setups[run.condition.id], self._worlds[run.world_key], source)
         try:
             await Scheduler([RunJob(run, host, 0, 0)], lambda: in_flight, warm=warm).run()
         except SimengineError as error:
             return host.ended, error
         return host.ended, None
 
-    async def _review(self, run_id: str, key: bytes, text: str, finish: str) -> tuple[str, str | None]:
+    async def _review(self, run_id: str, key: bytes, text: str, finish: str) -> Verdict:
         call = self.open_calls[run_id, key]
         try:
             call.verdict = await call.review(text, finish)
         except Exception as error:
             call.error = error
-        return call.verdict.status, call.verdict.complaint
+        return call.verdict._replace(effects=None)
 
     async def _generate(self, run_id: str, key: bytes, settings: ModelSettings, identity: str) -> Any:
         async with self._loading:
@@ -102,44 +105,50 @@ class _OpenCall:
 
 
 class _Host:
-    def __init__(self, worker: Worker, setup: Setup, world: tuple[World, Truth]) -> None:
+    def __init__(self, worker: Worker, setup: Setup, world: tuple[World, Truth], source: Source) -> None:
         self.tally = Tally()
         self.ended: tuple[RunResult, Outcome] | None = None
-        self._worker, self._setup, self._world = worker, setup, world
+        self._worker, self._setup, self._world, self._source = worker, setup, world, source
 
     def scenario_for(self, run: Run) -> Scenario:
         return self._setup.scenario_for(run, *self._world)
 
     async def caller(self, run: Run) -> Caller:
-        return _RemoteCaller(run, self._worker)
+        return _RemoteCaller(run, self._worker, self._source)
 
     async def channel(self, run: Run) -> Channel:
         raise StudyError("A scenario that waits for live input cannot run on a cluster. Leave out --ray.")
 
-    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: list[int]) -> None:
+    def end(self, run: Run, run_result: RunResult, outcome: Outcome, call_ids: set[int]) -> None:
         self.ended = run_result, outcome
 
 
 class _RemoteCaller(Caller):
     """Every call goes through the driver, which has the log. A run's shared text is sent once."""
 
-    def __init__(self, run: Run, worker: Worker) -> None:
-        super().__init__(key_stem(run), run.condition.repairs, {})
+    def __init__(self, run: Run, worker: Worker, source: Source) -> None:
+        super().__init__(
+            key_stem(run), run.condition.repairs, {}, sharing_of(run, source, SharedReplies().load)
+        )
         self._run_id, self._worker = run.run_id, worker
         self._sent: set[object] = set()
+        self._in_use: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
         (head, part, tail), schema = request.prompt, request.schema
-        shared = {part.id: part.json, schema.digest: orjson.dumps(schema.json)}
+        shape = schema.digest + (schema.source or "").encode()
+        shared = {part.id: part.json, shape: orjson.dumps([schema.json, schema.source])}
         news = {name: text for name, text in shared.items() if name not in self._sent}
         self._sent.update(news)
-        pieces = head, part.id, tail, schema.digest
+        pieces = head, part.id, tail, shape
         wire = request.key, request.turn, *pieces, request.max_tokens, request.attempt
-        call = self._worker.open_calls[self._run_id, request.key] = _OpenCall(request, review)
-        try:
-            logged, fresh = await self._worker.link.call("fetch", self._run_id, wire, news)
-        finally:
-            del self._worker.open_calls[self._run_id, request.key]
+        # Turns that put the same choice have one key, and the driver knows an open call by its key.
+        async with self._in_use[request.key]:
+            call = self._worker.open_calls[self._run_id, request.key] = _OpenCall(request, review)
+            try:
+                logged, fresh = await self._worker.link.call("fetch", self._run_id, wire, news)
+            finally:
+                del self._worker.open_calls[self._run_id, request.key]
         if call.error:
             raise call.error
         return logged, call.verdict, fresh

@@ -110,6 +110,14 @@ class Pairs:
     def columns(self, world: str, attributes: Iterable[str]) -> list[Column]:
         return [self._column(name)[world] for name in attributes]
 
+    def kinds(self, attributes: Sequence[str]) -> dict[str, np.ndarray]:
+        """By world: numbers that are equal, in every world, for people with the same values."""
+        rows = [
+            np.stack([one.codes for one in self.columns(world, attributes)], axis=1) for world in self.samples
+        ]
+        kinds = np.unique(np.concatenate(rows), axis=0, return_inverse=True)[1].ravel().astype(np.int64)
+        return dict(zip(self.samples, np.split(kinds, np.cumsum(list(map(len, rows)))[:-1]), strict=True))
+
     def training(self, split: Split) -> dict[str, np.ndarray]:
         """By world: the places of the people to train on."""
         places = {name: np.flatnonzero(~np.isin(groups, split.held)) for name, groups in self.groups.items()}

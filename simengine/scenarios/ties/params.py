@@ -1,7 +1,7 @@
 """The `[params]` of `ties`."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, StrictInt, StringConstraints, ValidationInfo, field_validator, model_validator
 
@@ -16,8 +16,10 @@ _SLOTS = {
     "introduction": ("roster", "size", "units", "place"),
     "persona": ("persona", "number", "unit"),
     "task": ("question", "limit"),
-    "narrator": ("limit",),
+    "narrator": ("limit", "tie"),
 }
+_PAIR_SLOTS = ("one", "other", "place", "unit", "question", "tie")
+PairWordingName = Literal["named", "survey", "circle", "guess"]
 _NEEDED = {"introduction": "roster", "persona": "persona"}
 
 
@@ -41,8 +43,25 @@ class Prompt(se.Params):
         return text
 
 
+class PairWording(se.Params):
+    """A question about two people, to which the answer is Yes or No."""
+
+    shared: str = ""
+    prompt: Text
+
+    @model_validator(mode="after")
+    def _has_both_people(self) -> Self:
+        used = PLACEHOLDER.findall(f"{self.shared} {self.prompt}")
+        if wrong := [one for one in used if one not in _PAIR_SLOTS]:
+            known = ", ".join(f"{{{one}}}" for one in _PAIR_SLOTS)
+            raise ValueError(f"a wording cannot use {{{wrong[0]}}}. It may use {known}")
+        if not {"one", "other"} <= set(used):
+            raise ValueError("a wording must contain {one} and {other}")
+        return self
+
+
 class TiesParams(se.Params):
-    policy: Literal["global", "local", "sequential", "iterative"] = "local"
+    policy: Literal["global", "local", "sequential", "iterative", "pairs"] = "local"
     attributes: Annotated[StrictInt, Field(ge=0)] | list[str] = DEFAULT_ATTRIBUTES
     max_choices: Count = 30
     ranking: Literal["fixed", "other_worlds", "all_worlds"] = "fixed"
@@ -58,12 +77,29 @@ class TiesParams(se.Params):
     question: Text | None = None
     prompt: Prompt = Prompt()
     rule: Literal["auto", "either", "both", "directed"] = "auto"
+    wording: Literal["usual", "survey", "plain"] = se.added_param("usual")
+    wordings: Annotated[list[PairWordingName | PairWording], Field(min_length=1, max_length=32)] = (
+        se.added_param(list(get_args(PairWordingName)))
+    )
+    option_orders: Literal["alternating", "both"] = se.added_param("alternating")
+    mean_degree: Annotated[float, Field(ge=0)] | Literal["other_worlds", "own"] = se.added_param(
+        "other_worlds"
+    )
+    most_pairs: Annotated[StrictInt, Field(ge=100, le=20_000)] = se.added_param(3000)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.candidates != "all" and self.policy == "global":
             raise ValueError(
                 "global has one prompt for everyone, so it cannot take candidates. Use another policy"
+            )
+        if self.policy == "pairs" and (self.true_degrees or self.candidates != "all"):
+            raise ValueError(
+                "pairs asks about kinds of people, so it takes no candidates or true_degrees. Remove it"
+            )
+        if any(self.wordings.count(one) > 1 for one in self.wordings):
+            raise ValueError(
+                "a wording stands twice in wordings, which would narrow the intervals. Remove one"
             )
         if isinstance(self.choices, int) and self.choices > self.max_choices:
             raise ValueError(f"choices is above max_choices ({self.max_choices}). Raise max_choices")

@@ -74,6 +74,9 @@ class Prompts:
                 f"{one}, has {count} in real life" for one, count in zip(personas, counts, strict=True)
             ]
         self._personas = personas
+        self._own = questions.WORDINGS[params.wording].model_copy(
+            update=params.prompt.model_dump(exclude_none=True)
+        )
         self._instructions: dict[tuple[str, int], str] = {}
         self._own_rosters, self._one_roster = params.own_rosters, params.one_roster
         self._rosters: dict[int, se.Roster] = {}
@@ -109,8 +112,12 @@ class Prompts:
         params, roster, (most, exact) = self._params, self.roster(turn, view), self.limit(turn)
         size, reasons = len(roster), most * questions.TOKENS_PER_REASON if params.reasons else 0
         if turn.node is None:
-            own = params.prompt.narrator
-            task = fill(own, limit=most) if own else questions.narrator_task(self._question, most)
+            own = self._own.narrator
+            task = (
+                fill(own, limit=most, tie=self._question.pair)
+                if own
+                else questions.narrator_task(self._question, most)
+            )
             return se.Ask(
                 f"{task} {questions.pairs_format(params.reasons)}",
                 questions.pairs_reply(size, most, params.reasons),
@@ -162,15 +169,13 @@ class Prompts:
 
     def _persona(self, node: int, roster: se.Roster) -> str:
         number = roster.numbers.get(node)
-        template = self._params.prompt.persona or (
-            questions.PERSONA if number else questions.UNLISTED_PERSONA
-        )
+        template = self._own.persona or (questions.PERSONA if number else questions.UNLISTED_PERSONA)
         return fill(template, unit=self._unit, number=number or "(not listed)", persona=self._personas[node])
 
     def _introduction(self, roster: se.Roster) -> str:
         usual = questions.SAMPLE_INTRODUCTION if self._lists.sampled else questions.INTRODUCTION
         return fill(
-            self._params.prompt.introduction or usual,
+            self._own.introduction or usual,
             size=len(roster),
             units="people" if self._unit == "person" else f"{self._unit}s",
             place=self._world.info.get("place", "one community"),
@@ -188,8 +193,8 @@ class Prompts:
     def _task(self) -> str:
         params = self._params
         how_many = questions.how_many(params.choices, self._most)
-        if params.prompt.task:
-            own = fill(params.prompt.task, question=self._question.text, limit=self._most)
+        if self._own.task:
+            own = fill(self._own.task, question=self._question.text, limit=self._most)
             return own if params.choices == "free" else f"{own} {how_many}"
         speaker = questions.speaker(params.layout == "persona_first", listed=not self._lists.sampled)
         return questions.agent_task(self._question, speaker, how_many)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, create_model
 
-from simengine.scenarios.ties.params import PLACEHOLDER
+from simengine.scenarios.ties.params import PLACEHOLDER, Prompt
 
 
 class Question(NamedTuple):
@@ -65,6 +65,23 @@ INTRODUCTION = "These {size} {units} are in {place}. The list is in no particula
 SAMPLE_INTRODUCTION = "These {size} {units} are some of those in {place}, in no particular order.\n\n{roster}"
 PERSONA = "You are {unit} {number}: {persona}."
 UNLISTED_PERSONA = "You are a {unit} who is not on the list: {persona}."
+
+
+WORDINGS = {
+    "usual": Prompt(),
+    "survey": Prompt(
+        introduction="A survey in {place} covers these {size} {units}, listed at random.\n\n{roster}",
+        persona="The respondent is {unit} {number}: {persona}.",
+        task="Predict the respondent's answer to this question: {question} It takes up to {limit} names.",
+        narrator="Predict the survey's result: the pairs in which {tie}, up to {limit}.",
+    ),
+    "plain": Prompt(
+        introduction="Here are {size} {units} from {place}. Their order means nothing.\n\n{roster}",
+        persona="Imagine that you are {unit} {number}: {persona}.",
+        task="{question} Choose those that you really would, at most {limit}.",
+        narrator="In which pairs is it likely that {tie}? Give at most {limit}.",
+    ),
+}
 
 
 def choose_question(own: str | None, relation: str) -> Question:

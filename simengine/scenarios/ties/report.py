@@ -1,9 +1,12 @@
 """What the scores of `ties` mean, and its part of the report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import simengine as se
 from simengine.scenarios.ties.params import TiesParams
+from simengine.scoring import PROBABILITY_METRICS
 
 DISTORTING_SHARE = 0.1
 """Of the variance in how often people are chosen."""
@@ -16,7 +19,16 @@ def _minor(name: str, meaning: str, limits: tuple[float | None, float | None], l
     return se.Metric(name, label, meaning, range=limits, headline=())
 
 
+_AUC, *_OF_PROBABILITIES = PROBABILITY_METRICS
 METRICS = [
+    replace(_AUC, headline=("all", "sample")),
+    *_OF_PROBABILITIES,
+    se.Metric(
+        "fill_explained",
+        "held-out R² of the fill",
+        "The share of the variance in the model's log odds that the fill explains, on people held out.",
+        range=(None, 1),
+    ),
     se.Metric(
         "skill",
         meaning="How far F1 rises from that of as many random ties towards 1. Any guesser has 0.",
@@ -31,6 +43,8 @@ METRICS = [
     se.Metric("mean_degree", "", "Ties per person.", range=_POSITIVE),
     se.Metric("clustering", "", "The mean share of a person's pairs of friends that are tied.", range=_SHARE),
     se.Metric("degree_distance", meaning=_DISTANCE, better="lower", range=_SHARE, headline=()),
+    _minor("fill_error", "Its root mean squared error there, in log odds.", _POSITIVE),
+    _minor("filled_share", "The share of pairs whose probability was filled in.", _SHARE),
     _minor("ties", "The number of ties.", _POSITIVE),
     _minor("largest_component", "The share of people in the largest component.", _SHARE),
     _minor("path_length", "The mean shortest path in the largest component.", (1, None)),
@@ -47,9 +61,11 @@ METRICS = [
 ]
 PREDICTORS = [
     se.Predictor("random", "chance", "chance"),
-    se.Predictor("same_attribute", "simple"),
+    se.Predictor("same_attribute", "simple", "count of shared values"),
     se.Predictor("boosted_trees", "supervised"),
     se.Predictor("logistic", "supervised"),
+    se.Predictor("ceiling", "reference"),
+    se.Predictor("rescaled", "reference", "the model, at the mean degree"),
     se.Predictor("real", "truth"),
 ]
 SUBSETS = {name: name.replace("_", " ") for name in ("different_households", "offered", "first_five")}
@@ -72,12 +88,16 @@ def sections(params: TiesParams) -> Iterator["se.Section"]:
         caption=f"{_CHANCE} {fitted}",
     )
     across = se.ScoreTable("Across households", ["skill:different_households", "f1:different_households"])
+    if params.policy == "pairs":
+        yield se.Section("Scores", _of_probabilities())
     yield se.Section("Scores", [accuracy, across])
     yield se.Section(
         "Networks",
         [
             # The narrator lists pairs, in which neither names the other.
-            se.Networks(params.rule, mutual=params.policy == "global"),
+            se.Networks(
+                params.rule, mutual="if_undirected" if params.policy == "pairs" else params.policy == "global"
+            ),
             se.ScoreFigure("structure", "Structure", _SHAPE, beside=["real", "random"], caption=_CHANCE),
             se.ScoreTable("Structure", ["density", *_SHAPE, "diameter"], beside=["real", "random"]),
             se.Heading("Does the right shape mean the right ties?"),
@@ -114,8 +134,50 @@ def sections(params: TiesParams) -> Iterator["se.Section"]:
     )
 
 
+def _of_probabilities() -> list[Any]:
+    ceiling = "The ceiling is the tie rate of the same two kinds of person elsewhere."
+    metrics = ["auc", "auc:sample", "average_precision", "brier", "calibration_error"]
+    return [
+        se.ScoreFigure("probabilities", "Probabilities", metrics, caption=ceiling),
+        se.ScoreTable("Probabilities", [*metrics, "auc:different_households"], note=ceiling),
+        se.ScoreTable("The fill", ["filled_share", "fill_explained", "fill_error"]),
+        se.ScoreProfile(
+            "calibration",
+            "Calibration",
+            "real_share",
+            "said_{percent}",
+            lines=True,
+            x_label="Probability given (%)",
+            y_label="Share of those pairs that are tied",
+            caption="Of the pairs to which a calibrated predictor gives 20%, a share of 0.2 are tied.",
+        ),
+    ]
+
+
 def cautions(params: TiesParams) -> Iterator["se.Caution"]:
-    if not params.one_roster:
+    if params.policy == "pairs":
+        yield se.Caution(
+            "filled",
+            "The model was asked about a sample of the pairs, and a regression on its answers gave the rest "
+            "({}). "
+            "The scores are those of that regression. Raise params.most_pairs to ask about more.",
+            # The second only adds its figure to the message.
+            thresholds=[se.Threshold("filled_share", 1e-12), se.Threshold("fill_explained", -1e9)],
+        )
+        yield se.Caution(
+            "unanswered",
+            "Some pairs have no probability, so they get no tie and are left out of the model's AUC ({}).",
+            counters=["pairs_unanswered"],
+        )
+        if params.mean_degree == "other_worlds":
+            yield se.Caution(
+                "own_degree",
+                "No other world gives a mean degree, so ties are drawn at the model's own probabilities "
+                "({}). "
+                "These are often far too high. Set params.mean_degree to the number of ties that you expect.",
+                counters=["networks_at_own_degree"],
+            )
+    elif not params.one_roster:
         yield se.Caution(
             "position_noise",
             "The model favours the first five lines ({}). People take turns at the top, so this makes no "

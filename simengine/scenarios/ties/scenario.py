@@ -11,6 +11,7 @@ from simengine.scenarios.ties.params import DEFAULT_ATTRIBUTES, TiesParams
 from simengine.scenarios.ties.prompts import Lists, Prompts, turns_of
 
 if TYPE_CHECKING:
+    from simengine.scenarios.ties.probabilities.run import PairsRun
     from simengine.scenarios.ties.scores import RunScores
 
 
@@ -25,7 +26,10 @@ class Ties(se.Scenario):
 
     @classmethod
     def prepare(cls, params: TiesParams, dataset: se.Dataset, seed: int) -> dict[str, Any] | None:
-        """Which attributes to show, where the params alone do not say: one `count`, or a list by world."""
+        """Which attributes to show, where the params alone do not say: one `count`, or a list by world.
+
+        Under `pairs`, also what that policy settles for the whole study.
+        """
         fewest = min(len(_ranked(world)) for world in dataset.worlds)
         too_few = "attributes" not in params.model_fields_set and fewest < DEFAULT_ATTRIBUTES
         for world in dataset.worlds:
@@ -36,15 +40,22 @@ class Ties(se.Scenario):
                 raise se.StudyError(
                     "params.true_degrees needs the real ties. Give data.ties, or turn it off."
                 )
-        if too_few:
-            return {"count": fewest}
-        return {"by_world": _top_attributes(params, dataset)} if _fits_ranking(params) else None
+        fitted: dict[str, Any] = {"count": fewest} if too_few else {}
+        if _fits_ranking(params) and not too_few:
+            fitted["by_world"] = _top_attributes(params, dataset)
+        if params.policy == "pairs":
+            from simengine.scenarios.ties.probabilities.preparation import prepare
+
+            shown = {world.name: _shown(world, params, fitted) for world in dataset.worlds}
+            fitted |= prepare(params, dataset, shown, seed)
+        return fitted or None
 
     @classmethod
     def uses_truth(cls, params: TiesParams) -> str | None:
         uses = {
             "true degrees are shown": params.true_degrees,
-            "people are listed in the file's own order": params.roster == "file_order",
+            "people are listed in the file's own order": params.roster == "file_order"
+            and params.policy != "pairs",
             "attributes are ranked on the scored worlds": _fits_ranking(params)
             and params.ranking == "all_worlds",
         }
@@ -61,6 +72,8 @@ class Ties(se.Scenario):
 
     def plan(self) -> se.Plan:
         policy = self.params.policy
+        if self._pairs:
+            return self._pairs.plan()
         if policy == "global":
             return se.policies.narrator()
         order = self._lists.order(turns_of(0))
@@ -70,9 +83,11 @@ class Ties(se.Scenario):
         return se.policies.local(order) if policy == "local" else se.policies.sequential(order)
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
-        return self._prompts.ask(turn, view)
+        return self._pairs.ask(turn) if self._pairs else self._prompts.ask(turn, view)
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterable[se.Effect]:
+        if self._pairs:
+            return self._pairs.apply(turn, reply)
         roster, reasons = self._prompts.roster(turn, view), self.params.reasons
         items = reply.pairs if turn.node is None else reply.friends
         if turn.node is None:
@@ -100,6 +115,11 @@ class Ties(se.Scenario):
             effects.append(se.SetValue(turn.node, "reasons", given))
         return effects
 
+    def failed_share(self, outcome: se.Outcome) -> float:
+        """One question of `pairs` may stand for most of the people."""
+        unanswered = outcome.counts.get("pairs_unanswered", 0) / (len(self.world) * (len(self.world) - 1))
+        return max(super().failed_share(outcome), unanswered)
+
     def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterable[se.Score]:
         return self._scores(outcome, truth).model()
 
@@ -112,6 +132,8 @@ class Ties(se.Scenario):
         return self._scores(outcome, truth).answered(silent)
 
     def tables(self, outcome: se.Outcome, truth: se.Truth) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        if self._pairs:
+            return self._pairs.rows(outcome)
         given = [one for one in outcome.values if one.name == "reasons"]
         rows = [{"round": one.step} | row for one in given for row in one.value]
         return {"reasons": rows} if rows else {}
@@ -120,15 +142,22 @@ class Ties(se.Scenario):
         from simengine.scenarios.ties.scores import RunScores
 
         if self._scored is None or self._scored.outcome is not outcome:
-            self._scored = RunScores(self.world, self.params, self._lists, self._shown, outcome, truth)
+            self._scored = RunScores(
+                self.world, self.params, self._lists, self._shown, outcome, truth, self._pairs
+            )
         return self._scored
 
     @cached_property
     def _shown(self) -> list[str]:
-        fitted = self.fitted or {}
-        if "by_world" in fitted:
-            return fitted["by_world"][self.world.name]
-        return se.choose_attributes(self.world, fitted.get("count", self.params.attributes))
+        return _shown(self.world, self.params, self.fitted or {})
+
+    @cached_property
+    def _pairs(self) -> "PairsRun | None":
+        if self.params.policy != "pairs":
+            return None
+        from simengine.scenarios.ties.probabilities.run import PairsRun
+
+        return PairsRun(self.world, self.params, self.draws, self.wording.describe, self._shown, self.fitted)
 
     @cached_property
     def _lists(self) -> Lists:
@@ -137,6 +166,12 @@ class Ties(se.Scenario):
     @cached_property
     def _prompts(self) -> Prompts:
         return Prompts(self.world, self.params, self.draws, self._lists, self.personas(self._shown))
+
+
+def _shown(world: se.World, params: TiesParams, fitted: Mapping[str, Any]) -> list[str]:
+    if "by_world" in fitted:
+        return fitted["by_world"][world.name]
+    return se.choose_attributes(world, fitted.get("count", params.attributes))
 
 
 def _ranked(world: se.World) -> list[str]:

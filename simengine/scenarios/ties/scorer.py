@@ -16,7 +16,7 @@ from simengine.scenarios.ties.structure import (
     global_structure,
     local_structure,
 )
-from simengine.scoring import Rule, Ties, pair_codes
+from simengine.scoring import Rule, Ties, pair_codes, rank_scores
 
 
 class Subset(NamedTuple):
@@ -108,6 +108,12 @@ class Scorer:
             yield Score("recall", hits / real if real else nan, predictor, name)
             yield Score("f1", 2 * hits / (named + real) if named + real else nan, predictor, name)
 
+    def outcomes(self, one: np.ndarray, other: np.ndarray, subset: Subset) -> tuple[np.ndarray, np.ndarray]:
+        """Of these pairs, with their ends as codes have them: those in the subset that are tied, and not."""
+        assert self.true is not None
+        inside, tied = subset.holds(one, other), np.isin(one * self.size + other, self.true)
+        return (inside & tied).astype(float), (inside & ~tied).astype(float)
+
     def structure(self, made: np.ndarray, predictor: str, *, in_full: bool = True) -> Iterator[Score]:
         graph = self._graph(made)
         yield from self._shape(graph, predictor, in_full)
@@ -117,12 +123,22 @@ class Scorer:
     def random(self, made: np.ndarray, seed: int) -> Iterator[Score]:
         """A random network with as many ties. Its homophily is 1 by definition, and is not listed."""
         yield from self.accuracy(made, "random", by_chance=True)
+        yield from self.unranked(self.subsets)
         size, ties = self.size, len(self._graph(made).codes)
         drawn = np.sort(np.random.default_rng(seed).choice(size * (size - 1) // 2, ties, replace=False))
         nodes = np.arange(size)
         starts = nodes * (2 * size - nodes - 1) // 2
         low = np.searchsorted(starts, drawn, side="right") - 1
         yield from self._shape(Graph(size, low * size + low + 1 + drawn - starts[low]), "random", True)
+
+    def unranked(self, subsets: Mapping[str, Subset]) -> Iterator[Score]:
+        """The scores of a ranking in which all pairs are level."""
+        if self.true is None:
+            return
+        for name, subset in subsets.items():
+            real = np.count_nonzero(subset.holds(*np.divmod(self.true, self.size)))
+            pairs = subset.pairs * (2 if self.rule == "directed" else 1)
+            yield from rank_scores(np.zeros(1), np.array([real]), np.array([pairs - real]), "random", name)
 
     @cached_property
     def real_structure(self) -> list[Score]:

@@ -10,6 +10,8 @@ import simengine as se
 from simengine import Score
 from simengine.scenarios.ties.baselines import Baselines
 from simengine.scenarios.ties.params import TiesParams
+from simengine.scenarios.ties.probabilities.run import PairsRun
+from simengine.scenarios.ties.probabilities.scores import PairScores
 from simengine.scenarios.ties.prompts import Lists
 from simengine.scenarios.ties.report import DISTORTING_SHARE
 from simengine.scenarios.ties.scorer import Scorer, Subset, among
@@ -29,21 +31,23 @@ class RunScores:
         shown: Sequence[str],
         outcome: se.Outcome,
         truth: se.Truth,
+        pairs: PairsRun | None,
     ) -> None:
         self._world, self._params, self._lists, self._shown = world, params, lists, tuple(shown)
         self.outcome, self._named = outcome, tie_array(outcome.named_ties)
         usual: Rule = "directed" if world.directed else "either"
         self._scorer = _scorer(world, truth, usual if params.rule == "auto" else params.rule, shown)
-        # The narrator lists pairs, in which neither names the other.
-        self._made = self._scorer.codes(self._named, directed=params.policy != "global")
+        # The narrator lists pairs, in which neither names the other. So does a draw of undirected ties.
+        self._made = self._scorer.codes(self._named, world.directed if pairs else params.policy != "global")
+        self._pairs = PairScores(pairs, outcome, self._scorer) if pairs else None
 
     def model(self) -> Iterator[se.Score]:
         yield from self._scorer.structure(self._made, "model")
         yield from self._scorer.accuracy(self._made, "model", self._scorer.subsets | self._offered)
-        yield from self._position()
+        yield from self._pairs.model() if self._pairs else self._position()
 
     def answered(self, silent: frozenset[int | None]) -> Iterator[se.Score]:
-        if None not in silent:
+        if None not in silent and not self._pairs:
             subsets = {"answered": among(~np.isin(np.arange(len(self._world)), np.array(list(silent), int)))}
             yield from self._scorer.accuracy(self._made, "model", subsets)
             yield from self._scorer.accuracy(self._made, "random", subsets, by_chance=True)
@@ -55,6 +59,10 @@ class RunScores:
         if scorer.true is not None and self._shown:
             fitted = Baselines.of(dataset, self._shown, mutual=scorer.rule == "both")
             yield from fitted.scores(self._world.name, scorer, self._offered, self._made)
+            if self._pairs and (subsets := fitted.sampled_subsets(self._world.name, scorer)):
+                yield from self._pairs.ranked(subsets)
+                for predictor, made in self._pairs.networks.items():
+                    yield from scorer.accuracy(made, predictor, subsets)
         yield from scorer.real_structure
 
     @cached_property
