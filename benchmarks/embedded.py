@@ -1,4 +1,4 @@
-"""The embedded model, by layout and by slots: python -m benchmarks embedded
+"""The small embedded model, by layout and by slots: python -m benchmarks embedded
 
 Village 10 under `local` at 4 attributes, run whole each time. Needs $SIMENGINE_DATA/karnataka/datav4.0.zip.
 """
@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import simengine as se
 from benchmarks.harness import target
+from simengine.models.settings import SMALL_MODEL
 
 ONE_ORDER = {"params.roster": "per_run"}
 CASES = {
@@ -24,6 +25,7 @@ CASES = {
 def main() -> bool:
     archive = Path(os.environ["SIMENGINE_DATA"], "karnataka", "datav4.0.zip")
     study = {"scenario": "ties", "data": {"source": "karnataka", "path": str(archive), "worlds": [10]}}
+    study["model"] = {"name": SMALL_MODEL}
     seconds = {}
     for name, changes in CASES.items():
         with TemporaryDirectory() as folder:

@@ -22,6 +22,7 @@ from scipy import io, sparse
 
 import simengine as se
 from benchmarks.harness import command, serve, target
+from simengine.models.settings import SMALL_MODEL
 
 SCALES = {"small": 0.1, "usual": 1, "10 x": 10}
 Feature = tuple[list[object], Callable[[], object]]
@@ -92,13 +93,21 @@ def write_studies(folder: Path, scale: float, url: str) -> list[str]:
     model = f'model = {{ name = "fake", base_url = "{url}", concurrency = 256 }}\n'
     for policy in ("global", "local", "sequential", "iterative"):
         write(policy, "ties", sources["CSV"], f'{model}params.policy = "{policy}"')
+    stated = model.replace("concurrency", 'probabilities = "stated", concurrency')
+    for name, attributes in ("pairs", 2), ("pairs, filled in", 6):
+        write(
+            name,
+            "ties",
+            sources["CSV"],
+            f'{stated}params = {{ policy = "pairs", attributes = {attributes} }}',
+        )
     write("online", "signal", signal, model)
     villages, size = list(range(1, max(1, round(scale)) + 1)), 12 if scale >= 1 else 2
     write(
         "embedded",
         "ties",
         f'source = "synthetic", size = {size}, worlds = {villages}',
-        "max_failed_share = 1",
+        f'max_failed_share = 1\nmodel.name = "{SMALL_MODEL}"',
     )
     return [*sources, "a signal"]
 
@@ -121,16 +130,22 @@ def features(folder: Path, readers: list[str]) -> dict[str, Feature]:
         **{f"read {name}": previewing(name) for name in readers},
         "estimate": (["estimate", study], lambda: se.estimate(study)),
         **{name: running(name) for name in ("global", "local", "sequential", "iterative", "online")},
+        **{name: running(name) for name in ("pairs", "pairs, filled in")},
         "the embedded model": running("embedded"),
         "resume": running("local"),
         "replay": (["replay", typed, "--no-score"], lambda: se.replay(called, score=False)),
         "score ties": (["score", typed], lambda: se.score(called).table()),
+        "score pairs": (
+            ["score", folder / "pairs.cli.duckdb"],
+            lambda: se.score(folder / "pairs.duckdb").table(),
+        ),
         "score a signal": (
             ["score", folder / "online.cli.duckdb"],
             lambda: se.score(folder / "online.duckdb").table(),
         ),
         "status": (["status", typed], lambda: se.status(called)),
         "rank": (["rank", study], lambda: se.rank(study)),
+        "rank a log": (["rank", typed], lambda: se.rank(called)),
         "compare": (["compare", network], lambda: se.compare([network])),
         "audit": (["audit", network, "--group", "gender"], lambda: se.audit(network, group="gender")),
         "report": (["report", typed], lambda: se.report(called)),

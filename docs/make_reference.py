@@ -19,6 +19,7 @@ import simengine as se
 from simengine.cli import build
 from simengine.log.migrations import create_tables
 from simengine.scenarios.links import Links
+from simengine.scenarios.memorisation import Memorisation
 from simengine.scenarios.signal import Signal
 from simengine.scenarios.ties import Ties
 
@@ -26,7 +27,7 @@ PAGE = Path(__file__).with_name("reference.md")
 WIDTH = 100
 TOPICS = {
     "Running and analysing": ("runs", "results", "log", "reports", "exports", "analysis", "study"),
-    "Writing a scenario": ("scenarios", "engine", "scoring"),
+    "Writing a scenario": ("scenarios", "engine", "scoring", "settings"),
     "Report blocks": ("document",),
     "Readers, feeds and models": ("data", "models"),
     "Errors": ("errors",),
@@ -56,7 +57,6 @@ INTERNAL = {
 }
 """Arguments and members that only the engine uses: of every class or function, and then by class."""
 MADE_BY_THE_ENGINE = {"Scenario", "View", "Draws", "Outcome", "Results", "Request"}
-UNUSED_VIEWS = {"probabilities"}
 
 
 @cache
@@ -264,7 +264,7 @@ def python() -> Iterator[str]:
 def declared() -> Iterator[str]:
     yield "## Metrics and predictors"
     yield "A name with braces stands for a family of metrics. The first metric of a scenario is its main one."
-    for scenario in (Ties, Links, Signal):
+    for scenario in (Ties, Links, Signal, Memorisation):
         yield f"### Scores of `{scenario.__name__.lower()}`"
         rows = [[f"`{one.name}`", one.better or "", one.meaning] for one in scenario.metrics]
         yield table(["metric", "better", "meaning"], rows)
@@ -278,7 +278,7 @@ def views() -> Iterator[str]:
     )
     with duckdb.connect() as connection:
         create_tables(connection)
-        found = [one for one in connection.execute(query).fetchall() if one[0] not in UNUSED_VIEWS]
+        found = connection.execute(query).fetchall()
     yield "## Views of the log"
     yield "[The log](log.md#query-the-log) says what a row of each view is."
     rows = [[f"`{view}`", ", ".join(f"`{one}`" for one in columns)] for view, columns in found]

@@ -6,12 +6,13 @@ Scores are on the households without a leader, as in Banerjee, Chandrasekhar, Du
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, create_model
 
 import simengine as se
+from simengine.scoring import PROBABILITY_METRICS, calibration_scores, rank_scores
 
 OFFER = (
     "A microfinance lender has come to the village. It offers women small loans, repaid weekly, in groups of "
@@ -24,6 +25,9 @@ TASK = (
 )
 PASSING_CHANCES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
 CASCADES = 200
+KINDS = ("join", "tell")
+NOT_LINEAR = {one.name for one in PROBABILITY_METRICS}
+"""Their mean over shuffles is not their value at the mean answer."""
 
 
 @cache
@@ -46,16 +50,11 @@ class Diffusion(se.Scenario):
         rounds: int = Field(4, ge=1, le=100)
         attributes: int | list[str] = 6
         offer: str = OFFER
+        answers: Literal["sampled", "probabilities"] = se.added_param("sampled")
 
     # F1 is not the main metric: saying yes at random half the time beats every calibrated baseline on it.
     metrics = [
-        se.Metric(
-            "auc",
-            "AUC",
-            "How often one who joined ranks above one who did not.",
-            better="higher",
-            range=(0, 1),
-        ),
+        *PROBABILITY_METRICS,
         se.Metric("f1", "F1", "The harmonic mean of precision and recall.", better="higher", range=(0, 1)),
         se.Metric(
             "accuracy", "", "The share of households predicted rightly.", better="higher", range=(0, 1)
@@ -124,11 +123,20 @@ class Diffusion(se.Scenario):
         view = yield (pause := se.Pause(after=[meeting]))
         for number in range(1, self.params.rounds + 1):
             informed = [node for node in self.order if view.history(node, "told_by", last=1)]
-            turns = se.policies.local(informed, after=[pause], step=number)
+            if self.params.answers == "probabilities":
+                # One chain for each household, so that it tells others knowing whether it has joined.
+                chains = (
+                    se.policies.sequential([one], after=[pause], step=number, kinds=KINDS) for one in informed
+                )
+                turns = [turn for chain in chains for turn in chain]
+            else:
+                turns = se.policies.local(informed, after=[pause], step=number)
             yield from turns
             view = yield (pause := se.Pause(after=turns, step=number))
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        if turn.kind:
+            return self.ask_for_probability(turn, view)
         node, untold = turn.agent, self.untold(turn.agent, view)
         member = view.value(node, "joined", False)
         if member and not untold:
@@ -148,12 +156,37 @@ class Diffusion(se.Scenario):
         shared = f"You speak for a household in {place}. {self.params.offer} {TASK}"
         return se.Ask("\n".join(lines), decision(len(untold)), shared=shared, max_tokens=48 + 5 * len(untold))
 
+    def ask_for_probability(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        """Nobody else is described, so households that are alike, and have heard alike, share a question."""
+        node, tellers = turn.agent, [teller for _, teller in view.history(turn.agent, "told_by")]
+        if turn.kind == "tell" and self.untold(node, view):
+            status = "You have joined." if view.value(node, "joined") else "You have not joined."
+            question = f"{status} You meet one of the households that you know. Do you tell them of it?"
+        elif turn.kind == "join" and not view.history(node, "joined"):
+            status = "has joined" if any(view.value(one, "joined") for one in tellers) else "has not joined"
+            heard = "the lender, as a village leader" if None in tellers else f"a household that {status}"
+            question = f"You heard of it from {heard}. Does your household join?"
+        else:
+            return None
+        shared = (
+            f"You speak for a household in {self.world.info.get('place', 'one village')}. {self.params.offer}"
+        )
+        return se.Ask(f"{question}\nYour household: {self.people[node]}", se.Choice(), shared=shared)
+
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
-        node, untold = turn.agent, self.untold(turn.agent, view)
-        if not view.value(node, "joined"):
-            yield se.SetValue(node, "joined", reply.join)
-        for number in sorted(set(reply.tell)):
-            yield se.SetValue(untold[number - 1], "told_by", node)
+        node, untold, ids = turn.agent, self.untold(turn.agent, view), self.world.nodes
+        if turn.kind == "join":
+            yield se.SetValue(node, "joined", reply.chosen == "Yes")
+            yield se.SetValue(node, "join_probability", reply.probabilities["Yes"])
+        elif turn.kind == "tell":
+            for one in untold:
+                if self.draws.uniform(f"{turn.name}/{ids[one]}") < reply.probabilities["Yes"]:
+                    yield se.SetValue(one, "told_by", node)
+        else:
+            if not view.value(node, "joined"):
+                yield se.SetValue(node, "joined", reply.join)
+            for number in sorted(set(reply.tell)):
+                yield se.SetValue(untold[number - 1], "told_by", node)
 
     def untold(self, node: int, view: se.View) -> list[int]:
         """The neighbours with whom this household has not yet spoken of it, in an order of its own."""
@@ -178,10 +211,16 @@ class Diffusion(se.Scenario):
 
     def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
         scored = np.flatnonzero(~leaders(self.world)).tolist()
-        members, informed = outcome.last("joined"), outcome.last("told_by")
-        chosen = np.array([members.get(node, False) for node in scored], float)
-        yield from compare(chosen, joined(self.world, truth), "model")
+        informed = outcome.last("told_by")
+        yield from compare(self.chances(outcome), joined(self.world, truth), "model")
         yield se.Score("informed", np.mean([node in informed for node in scored]))
+
+    def chances(self, outcome: se.Outcome) -> np.ndarray:
+        """Each scored household's answer, or its probability if it gave one. One that never heard has 0."""
+        answers = outcome.last("joined") | outcome.last("join_probability")
+        return np.array(
+            [answers.get(node, 0) for node in np.flatnonzero(~leaders(self.world)).tolist()], float
+        )
 
     def baselines(self, outcome: se.Outcome, truth: se.Truth, dataset: se.Dataset) -> Iterator[se.Score]:
         """Each is fitted on the study's other villages. A lone village has only itself, and is marked."""
@@ -211,14 +250,13 @@ class Diffusion(se.Scenario):
         """
         scored = np.flatnonzero(~leaders(self.world)).tolist()
         answers = [one for one in reversed(outcome.values) if one.name == "joined"]
-        first, members = {one.node: one.step for one in answers}, outcome.last("joined")
+        first, own = {one.node: one.step for one in answers}, self.chances(outcome)
         _, rounds = np.unique([first.get(node, 0) for node in scored], return_inverse=True)
-        chosen = np.array([members.get(node, False) for node in scored], float)
-        chances = (np.bincount(rounds, chosen) / np.bincount(rounds))[rounds]
-        yield from (one for one in compare(chances, real, "shuffled") if one.metric != "auc")
-        if 0 < real.sum() < len(real):
-            # The mean AUC of yes-or-no answers, which is below that of the chances themselves.
-            yield se.Score("auc", (1 + chances[real == 1].mean() - chances[real == 0].mean()) / 2, "shuffled")
+        sizes = np.bincount(rounds)
+        chances, joining = ((np.bincount(rounds, one) / sizes)[rounds] for one in (own, real))
+        yield from (one for one in compare(chances, real, "shuffled") if one.metric not in NOT_LINEAR)
+        # Each answer is as likely to fall to one who joined as its round's take-up says.
+        yield from (one for one in rank_scores(own, joining, 1 - joining, "shuffled") if one.metric == "auc")
 
     def logistic(self, fitted_on: list[se.World], target: np.ndarray) -> np.ndarray:
         """On the attributes that the agents see."""
@@ -267,14 +305,14 @@ class Diffusion(se.Scenario):
 def compare(chances: np.ndarray, real: np.ndarray, predictor: str) -> Iterator[se.Score]:
     """An agent answers yes or no, so a chance counts as the answers that it would give on average."""
     hits, named, actual = chances @ real, chances.sum(), real.sum()
-    gaps = chances[real == 1][:, None] - chances[real == 0]
     scores = {
         "f1": 2 * hits / (named + actual) if actual else np.nan,
         "precision": hits / named if named else np.nan,
         "recall": hits / actual if actual else np.nan,
-        "auc": (np.sign(gaps).mean() + 1) / 2 if gaps.size else np.nan,
         "accuracy": 1 - np.abs(chances - real).mean(),
         "take_up": chances.mean(),
         "take_up_error": abs(chances.mean() - real.mean()),
     }
-    return (se.Score(metric, value, predictor) for metric, value in scores.items())
+    yield from (se.Score(metric, value, predictor) for metric, value in scores.items())
+    yield from rank_scores(chances, real, 1 - real, predictor)
+    yield from calibration_scores(chances, real, 1 - real, predictor)

@@ -76,6 +76,7 @@ from .scenarios.base import Scenario as Scenario
 from .scoring.score import Metric as Metric
 from .scoring.score import Predictor as Predictor
 from .scoring.score import Score as Score
+from .settings import OwnWording as OwnWording
 from .settings import added_param as added_param
 from .study.workspace import init as init
 

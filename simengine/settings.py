@@ -1,15 +1,21 @@
 """The base of every table in a study file, and its errors in the user's words."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from simengine.errors import StudyError, suggest
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class OwnWording(Settings):
+    """In place of a built-in wording's name: `{ text = "..." }`."""
+
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 def added_param(default: Any) -> Any:

@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 from simengine.log.database import Database
+from simengine.models.settings import SMALL_MODEL
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "simengine"]
+SMALL = {"name": SMALL_MODEL}
 POLICIES = {"params.policy": ["global", "local", "sequential"]}
 
 

@@ -17,19 +17,22 @@ Every = Annotated[bool, Option("--all", help="Rank every attribute in the data."
 
 
 def rank(
-    study: options.StudyFile,
+    study: Annotated[Path, Argument(metavar="STUDY|LOG", help="A study, or a log whose agents made ties.")],
     attributes: Attributes = None,
     every: Every = False,
     overrides: options.Overrides = None,
+    edition: options.Edition = None,
     report: options.ReportFile = None,
     figures: options.Figures = None,
     full: options.Full = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Rank the attributes that drive the real ties in a study's data. No model is called."""
+    """Rank the attributes that drive a study's real ties, or a log's simulated ones. No model is called."""
     check_report(report, figures)
     changes = options.changes(overrides)
-    result = se.rank(study, attributes=attributes, all_attributes=every, set=changes, observer=Terminal())
+    result = se.rank(
+        study, attributes=attributes, all_attributes=every, set=changes, edition=edition, observer=Terminal()
+    )
     if as_json:
         print_json(result)
     else:

@@ -28,7 +28,7 @@ def demo(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a small synthetic study on the embedded model."""
+    """Run a small synthetic study on a small embedded model."""
     from simengine.study.spec import Study
 
     names = sorted(file.stem for file in DEMOS.glob("*.toml"))

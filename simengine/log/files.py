@@ -190,3 +190,12 @@ def _refusal(path: Path, error: duckdb.Error) -> LogError:
 def _bare(path: Path, error: Exception) -> str:
     """The message without the file's name, which may hold any word."""
     return str(error).replace(str(path.resolve()), "").lower()
+
+
+def is_log(path: Path) -> bool:
+    """For a command that takes a log or some other file. Reading it as the other gives any error."""
+    try:
+        with path.open("rb") as file:
+            return path.suffix == ".duckdb" or file.read(12)[8:] == b"DUCK"
+    except OSError:
+        return path.suffix == ".duckdb"

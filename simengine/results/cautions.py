@@ -50,7 +50,7 @@ def about_origin(synthetic: bool, model: str = "", kind: str = "", toy: bool = F
         message = "Synthetic data: these figures say nothing about real people."
         yield Caution("synthetic", message, "Synthetic data")
     if toy:
-        message = f"{model} is a tiny model: it shows the machinery, and predicts nothing."
+        message = f"{model} is a tiny model: it shows the machinery, and predicts little."
         yield Caution("toy", message, "Toy model")
     if kind == "scripted":
         message = f"{model} is Python code, not a language model that simengine called."

@@ -132,8 +132,9 @@ def _untested(grid: Grid, metric: Metric, rivals: dict[str, str], tests: Tests) 
         beside.append(f"{called} has {span(name, subset)}")
         if subset != "all":
             beside[-1] += f" in {tests[name][0].measure}, where the model has {span('model', subset)}"
+    lacks = "test" if any(row.low is not None for rows in tests.values() for row in rows) else "interval"
     return (
-        f"Beside it, {listed(beside)}. One run gives no interval, so no difference can be claimed: "
+        f"Beside it, {listed(beside)}. One run gives no {lacks}, so no difference can be claimed: "
         "add replicates or worlds."
     )
 

@@ -46,7 +46,7 @@ class WordingEffects:
             f"Of the variance in {name} from one wording in one order, the shares are: {parts}."
             if parts
             else None,
-            f"The study does not vary {unvaried}." if unvaried else None,
+            f"Not varied: {unvaried}." if unvaried else None,
         )
 
 

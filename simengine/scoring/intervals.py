@@ -19,7 +19,8 @@ COVERS = {
     "t_worlds": "other worlds like these, by Student's t over the few worlds",
     "t_replicates": "further runs in this one world, by Student's t over replicates, and no other world",
     "worlds_and_wordings": "other worlds and other wordings like these, by a jackknife over wordings",
-    "wordings": "other wordings and further runs in this one world, by a jackknife, and no other world",
+    "replicates_and_wordings": "further runs and other wordings in this one world, and no other world",
+    "wordings": "other wordings in this one run, by a jackknife, and no other run or world",
     "none": "nothing: one run gives no interval. Add replicates or worlds",
 }
 
@@ -84,17 +85,14 @@ def estimate_over_wordings(means: np.ndarray, without: np.ndarray, worlds: int, 
         interaction = ((effects - effects.mean(axis=0)) ** 2).sum() / freedom / units / wordings
         parts.append((-min(interaction, parts[0][0], parts[1][0]), freedom))
     mean, variance = float(means.mean()), sum(part for part, _ in parts)
-    method = "worlds_and_wordings" if worlds > 1 else "wordings"
-    if variance <= 1e-24:
-        return Estimate(
-            mean, mean, mean, 2.0 ** (1 - max(units, wordings)) if mean else 1.0, method, worlds, runs
-        )
-    freedom = max(variance**2 / sum(part**2 / own for part, own in parts), min(own for _, own in parts))
-    reach, p = (
-        t_quantile(freedom) * sqrt(variance),
-        float(2 * special.stdtr(freedom, -abs(mean) / sqrt(variance))),
-    )
-    return Estimate(mean, mean - reach, mean + reach, p, method, worlds, runs)
+    method = "worlds_and_wordings" if worlds > 1 else "replicates_and_wordings" if units > 1 else "wordings"
+    reach, p = 0.0, 2.0 ** (1 - units) if mean else 1.0
+    if variance > 1e-24:
+        freedom = max(variance**2 / sum(part**2 / own for part, own in parts), min(own for _, own in parts))
+        reach = t_quantile(freedom) * sqrt(variance)
+        p = float(2 * special.stdtr(freedom, -abs(mean) / sqrt(variance)))
+    # One run says nothing of the luck in its draws, so it allows no test.
+    return Estimate(mean, mean - reach, mean + reach, p if units > 1 else None, method, worlds, runs)
 
 
 def t_quantile(freedom: float) -> float:

@@ -156,7 +156,7 @@ class _Resolver:
                 )
             self._choices[name] = choice
             if choice.document()["toy"]:
-                self._note(f"{choice.name} is a tiny model: it shows the machinery, and predicts nothing.")
+                self._note(f"{choice.name} is a tiny model: it shows the machinery, and predicts little.")
         return self._choices[name]
 
     def _add(

@@ -14,7 +14,7 @@ from simengine.errors import ModelError, PluginError
 from simengine.testing import FakeServer
 from simengine.testing.limits import Limited, RateLimit
 from tests.core.test_resume import shaky, study_on, wait_until
-from tests.helpers import outcome, rows, village_study
+from tests.helpers import SMALL, outcome, rows, village_study
 from tests.models.test_money import PRICE, bill
 
 PLUGIN = """
@@ -109,6 +109,20 @@ def test_the_limit_and_the_budget_hold_across_workers_and_a_killed_driver(addres
 
 
 def test_each_worker_runs_an_embedded_model_of_its_own(address, log):
-    results = se.run(village_study({}, size=2, replicates=2), log=log, ray=address, score=False)
+    results = se.run(village_study(SMALL, size=2, replicates=2), log=log, ray=address, score=False)
     assert results.complete and results.tally.calls_made >= 4
     assert se.replay(log, score=False).differences == {}
+
+
+def test_choices_are_shared_across_workers_and_give_the_same_outcome(address, tmp_path):
+    """The server has no token probabilities, so every worker must turn to stated ones."""
+    logs = tmp_path / "here.duckdb", tmp_path / "there.duckdb"
+    with FakeServer() as server:
+        study = village_study(server.model(), params={"policy": "pairs", "attributes": 1})
+        study["data"]["worlds"] = [1, 2, 3]
+        calls = [
+            se.run(study, log=log, ray=ray, score=False).tally.calls_made
+            for log, ray in zip(logs, (None, address), strict=True)
+        ]
+    assert calls[0] == calls[1] and outcome(logs[0]) == outcome(logs[1])
+    assert se.replay(logs[1], score=False).differences == {}

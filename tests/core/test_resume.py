@@ -240,14 +240,15 @@ def test_the_recorded_demo_still_serves_as_a_cache(log):
     shutil.copy(ROOT / "cache" / "recorded-demo.duckdb", log)
     ((identity,),) = rows(log, "SELECT DISTINCT identity FROM store.attempts")
     model = {"name": lambda request: pytest.fail("a prompt or a key has drifted"), "id": identity}
+    model["probabilities"] = "tokens"
     se.run(
         ROOT / "simengine" / "demos" / "ties.toml",
         log=log,
-        set={"model": model, "params.roster": "per_run"},
+        set={"model": model},
         score=False,
         observer=Listener(answer=True),
     )
-    assert rows(log, "SELECT status, count(*) FROM runs GROUP BY ALL") == [("complete", 3)]
+    assert rows(log, "SELECT status, count(*) FROM runs GROUP BY ALL") == [("complete", 8)]
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,17 @@ def test_relative_links_and_anchors_resolve(page):
 def test_the_readme_lists_every_page():
     readme = prose(ROOT / "README.md")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_choice_of_the_plugins_page_is_asked_once_for_each_kind_of_person(tmp_path, plugins):
+    results = se.run(village(tmp_path, "travel.py", 'model.name = "scripted"'))
+    assert results.complete and len(results.values()) == 2 * 12 and results.tally.calls_made < 3 * 12
+
+
+def test_the_wordings_and_controls_of_the_probabilities_page_run(tmp_path):
+    params, sweep = (text for _, _, text in blocks("probabilities.md"))
+    study = village(
+        tmp_path, "ties", f'model.name = "scripted"\n{params}policy = "pairs"\nattributes = 1\n{sweep}'
+    )
+    found = se.run(study).findings()
+    assert len(found["answers"]) == 2 and list(found["wordings"][0]["means"]) == ["survey", "2", "3"]

@@ -49,6 +49,7 @@ def private(text, package):
         for node in ast.walk(ast.parse(text))
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in ("se", "simengine")
     }
+    package = ".".join(package.split(".")[:3])
     public = {f"simengine.{name}" for name in simengine.__all__}
     return {
         name for name in names - public if not f"{name}.".startswith(("simengine.scoring.", f"{package}."))
@@ -70,7 +71,7 @@ def test_imports_point_one_way():
 
 def test_scenarios_import_only_what_a_plugin_may():
     paths = [
-        *PACKAGE.glob("scenarios/*/*.py"),
+        *PACKAGE.glob("scenarios/*/**/*.py"),
         *PACKAGE.glob("template/*/*.py"),
         *ROOT.glob("scenarios/*.py"),
     ]

@@ -8,7 +8,10 @@ import duckdb
 import pytest
 
 import simengine as se
-from tests.helpers import rows
+from simengine.models.embedded.weights import find_weights
+from simengine.models.settings import SMALL_MODEL
+from simengine.observer import Observer
+from tests.helpers import SMALL, rows, village_study
 
 FINISHED = ["ties", "links", "signal", "function", "opinions"]
 KEEP = {"params.roster": "per_run"}
@@ -87,3 +90,14 @@ def test_runs_from_before_and_after_a_correction_become_two_editions(folder):
     assert [se.replay(log, edition=at).differences for at in (1, 2)] == [{}, {}]
     with pytest.raises(se.SimengineError, match="format 1"):
         se.score(log).ties(step=0)
+
+
+def test_a_study_that_names_no_model_stops_if_its_replies_are_the_earlier_defaults(log, monkeypatch):
+    small = find_weights(SMALL_MODEL, Observer())
+    monkeypatch.setattr("simengine.study.models.find_weights", lambda name, observer: small)
+    shutil.copy(Path(__file__).with_name("recorded-demo-format-1.duckdb"), log)
+    study = village_study({}, 20, params={"roster": "per_run"})
+    with pytest.raises(se.StudyError, match=f'name = "{SMALL_MODEL}"'):
+        se.run(study | {"seed": 1}, log=log)
+    assert se.run(study | {"model": SMALL}, log=log, score=False).tally.calls_made == 0
+    assert se.replay(log, score=False).differences == {}

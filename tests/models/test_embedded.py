@@ -17,8 +17,8 @@ from simengine.models.prompt import Prompt
 from simengine.models.protocol import Request, Response
 from simengine.models.requests import RequestBuilder
 from simengine.models.schema import reply_schema
-from simengine.models.settings import DEFAULT_MODEL, ModelSettings
-from tests.helpers import rows, village_study
+from simengine.models.settings import SMALL_MODEL, ModelSettings
+from tests.helpers import SMALL, rows, village_study
 from tests.models.fakes import Listener
 
 WINDOW = 8192
@@ -140,17 +140,17 @@ def test_slots_become_short_again_after_a_long_call(servers):
 @pytest.mark.parametrize("bytes_a_token", [0, 10_000, 40_960, 131_072, 800_000])
 def test_several_slots_never_take_more_than_their_share_of_memory(bytes_a_token):
     for tokens in range(1, 20_000, 97):
-        slots, room = Sizing(WINDOW, bytes_a_token, None).shape(tokens)
+        slots, room, _ = Sizing(WINDOW, bytes_a_token, None).shape(tokens)
         assert min(tokens, WINDOW) <= room <= WINDOW
         assert slots == 1 or 0 < slots * room * bytes_a_token <= CACHE_BYTES
 
 
-def test_the_size_of_the_default_models_cache_is_read_from_its_file():
-    assert layout(find_weights(DEFAULT_MODEL, Listener())) == (8192, 32 * 5 * 64 * 2 * 2)
+def test_the_size_of_a_models_cache_is_read_from_its_file():
+    assert layout(find_weights(SMALL_MODEL, Listener())) == (8192, 32 * 5 * 64 * 2 * 2)
 
 
 def test_real_calls_overlap_and_all_but_the_first_find_the_roster_cached(log):
-    assert se.run(village_study({}, size=8, max_failed_share=0.5), log=log, score=False).complete
+    assert se.run(village_study(SMALL, size=8, max_failed_share=0.5), log=log, score=False).complete
     calls = rows(
         log,
         "SELECT cached_tokens / input_tokens, epoch(received_at) - latency_s, epoch(received_at) "
@@ -160,7 +160,7 @@ def test_real_calls_overlap_and_all_but_the_first_find_the_roster_cached(log):
     assert shares[0] == 0 and min(shares[1:]) > 0.7
     assert sum(start < ends[1] for start in starts[1:]) > 1
     assert rows(log, "FROM calls WHERE request LIKE '%slot%' OR finish = 'error'") == []
-    busy = se.estimate(village_study({}, size=8, replicates=2), log=log).models[0].seconds
+    busy = se.estimate(village_study(SMALL, size=8, replicates=2), log=log).models[0].seconds
     assert busy == pytest.approx(max(ends) - min(starts), rel=0.4)
 
 
@@ -178,7 +178,7 @@ class Lengthening(se.Scenario):
 
 
 def test_a_real_prompt_that_outgrows_its_slot_is_read_whole(log):
-    study = village_study({}, size=2, repairs=0, max_failed_share=1) | {"scenario": Lengthening}
+    study = village_study(SMALL, size=2, repairs=0, max_failed_share=1) | {"scenario": Lengthening}
     assert se.run(study, log=log, score=False).complete
     (short, _), (long, finish) = rows(log, "SELECT input_tokens, finish FROM calls ORDER BY call_id")
     assert short < 100 and long > 800 and finish != "error"
@@ -197,15 +197,16 @@ def test_the_copy_of_a_slot_is_private_and_brief(tmp_path, log, monkeypatch):
         return await ask(self, path, body)
 
     monkeypatch.setattr(Server, "_ask", looking)
-    assert se.run(village_study({}, size=4, max_failed_share=1), log=log, score=False).complete
+    assert se.run(village_study(SMALL, size=4, max_failed_share=1), log=log, score=False).complete
     assert seen and all(one.st_size > 10**6 and not one.st_mode & 0o077 for one in seen)
     assert not list(scratch.iterdir())
 
 
 def test_several_embedded_models_never_run_at_once(servers, tmp_path, log):
     twin = tmp_path / "twin.gguf"
-    twin.symlink_to(find_weights(DEFAULT_MODEL, Listener()))
-    models = [{"temperature": 0.1}, {"temperature": 0.2, "concurrency": 2}, {"name": str(twin), "id": "twin"}]
+    twin.symlink_to(find_weights(SMALL_MODEL, Listener()))
+    models = [SMALL | {"temperature": 0.1}, SMALL | {"temperature": 0.2, "concurrency": 2}]
+    models.append({"name": str(twin), "id": "twin"})
     se.run(village_study(models, size=4, replicates=2, repairs=0), log=log, score=False)
     assert {server.shape.slots for server in servers} == {2, MOST_SLOTS} and len(servers) >= 3
     assert rows(log, "SELECT count(*) FROM calls") == [(24,)]

@@ -11,9 +11,9 @@ from simengine.errors import ModelError
 from simengine.models.dialects import dialect_at
 from simengine.models.embedded.weights import find_weights
 from simengine.models.prices import look_up
-from simengine.models.settings import DEFAULT_MODEL, ModelSettings
+from simengine.models.settings import SMALL_MODEL, ModelSettings
 from simengine.testing import FakeServer
-from tests.helpers import POLICIES, cli, rows, village_study, write_study
+from tests.helpers import POLICIES, SMALL, cli, rows, village_study, write_study
 from tests.models.fakes import GOOD, Listener, altered, error
 
 KEY = "sk-test/0123456789+abcdef"
@@ -163,9 +163,9 @@ def real_study(model):
 
 
 def test_the_embedded_model_runs_reuses_its_prefix_and_matches_the_estimate(log):
-    user, expected = Listener(), se.estimate(real_study({}), log=log)
-    results = se.run(real_study({}), log=log, observer=user, score=False)
-    assert results.complete and "predicts nothing" in user.said
+    user, expected = Listener(), se.estimate(real_study(SMALL), log=log)
+    results = se.run(real_study(SMALL), log=log, observer=user, score=False)
+    assert results.complete and "predicts little" in user.said
     ((calls, tokens, cached),) = rows(
         log, "SELECT count(*), sum(input_tokens), sum(cached_tokens) FROM calls WHERE attempt = 0"
     )
@@ -183,7 +183,7 @@ def test_a_stand_alone_llama_server(log):
         pytest.skip("put llama-server on PATH, or name it in SIMENGINE_LLAMA_SERVER")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    weights = find_weights(DEFAULT_MODEL, Listener())
+    weights = find_weights(SMALL_MODEL, Listener())
     command = [program, "-m", weights, "--host", "127.0.0.1", "--port", str(port), "-c", "1024", "-np", "1"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

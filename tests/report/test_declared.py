@@ -16,6 +16,7 @@ from simengine.document.blocks import Figure
 from simengine.scenarios.links import Links
 from simengine.scenarios.signal import Signal
 from simengine.scenarios.ties import Ties
+from simengine.scoring import PROBABILITY_METRICS
 from tests.helpers import POLICIES, ROOT, cli, rows, village_study
 from tests.report.pages import SCRIPTED, parse, undrawn
 
@@ -63,7 +64,7 @@ EVERYDAY = {
     *("ties", "agents", "real", "random", "attributes", "missing", "rule", "layout", "prompt", "network"),
     *("choices", "group", "counts", "friends", "k", "estimates", "window", "history", "mean", "readings"),
     *("rounds", "policy", "roster", "steps", "order", "start", "bias", "neighbours", "reasons", "question"),
-    *("live", "mask", "filtered"),
+    *("live", "mask", "filtered", "wording", "wordings", "ceiling"),
 }
 """Words that a scenario uses, and that other code uses in a sense of its own."""
 
@@ -72,7 +73,7 @@ EVERYDAY = {
 def test_no_built_in_is_named_outside_its_folder(name):
     kind, package = BUILT_IN[name][0], ROOT / "simengine"
     own = {*(one.name for one in (*kind.metrics, *kind.predictors)), *kind.Params.model_fields}
-    own = (own | kind.subset_labels.keys()) - EVERYDAY
+    own = (own | kind.subset_labels.keys()) - EVERYDAY - {one.name for one in PROBABILITY_METRICS}
     found = {}
     for path in package.rglob("*.py"):
         parts = path.relative_to(package).parts

@@ -63,7 +63,7 @@ def test_each_role_gets_its_verdict(log):
         "Brackets hold 95% intervals, and verdicts allow for the number of comparisons.",
         "Did the model beat chance? Yes, it does better. "
         "The difference in accuracy is +0.500 [+0.480, +0.520].",
-        "Did the model beat the simple baseline (same attribute)? No clear difference. "
+        "Did the model beat the simple baseline (count of shared values)? No clear difference. "
         "The difference in accuracy is +0.000 [-0.020, +0.020].",
         "Did the model beat the supervised reference (supervised)? No, it does worse. "
         "The difference in accuracy is -0.200 [-0.220, -0.180].",

@@ -98,7 +98,7 @@ def test_baselines_are_fitted_once_for_each_set_of_attributes(log, monkeypatch):
     study["data"]["worlds"] = [1, 2]
     scores = means(se.run(study, log=log))
     assert len(fits) == len(set(fits)) == 4
-    for predictor in tie_baselines.PREDICTORS:
+    for predictor in "same_attribute", "logistic", "boosted_trees":
         assert scores[predictor, "f1", "all"] > 1.5 * scores["random", "f1", "all"]
 
 

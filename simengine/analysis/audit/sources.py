@@ -14,6 +14,7 @@ from simengine.engine.effects import Outcome
 from simengine.engine.world import Dataset, Truth, World
 from simengine.errors import DataError, LogError, suggest
 from simengine.log.database import Database
+from simengine.log.files import is_log
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run
 from simengine.results.levels import label, levels_of
@@ -65,7 +66,7 @@ def find_networks(source: Any, choice: Choice) -> Found:
         return _from_study({"data": {"source": "facebook100", "path": path}}, choice)
     if suffix == ".zip" or path.is_dir():
         return _from_study({"data": {"source": "karnataka", "path": path}}, choice)
-    if _is_duckdb(path):
+    if is_log(path):
         return _from_log(path, choice)
     return _from_table(path, choice)
 
@@ -82,14 +83,6 @@ def _implied_settings(seed: int, is_links: bool, params: Mapping[str, Any]) -> d
     """What makes the audit's splits and groups those of a `links` study."""
     shared = LinkSettings.model_fields if is_links else ()
     return {"seed": seed} | {key: params[key] for key in shared if params.get(key) is not None}
-
-
-def _is_duckdb(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return path.suffix == ".duckdb" or file.read(12)[8:] == b"DUCK"
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}. Check the file's permissions.") from None
 
 
 def _from_dataset(dataset: Dataset) -> Found:

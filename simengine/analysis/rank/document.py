@@ -63,7 +63,7 @@ class Ranking(dict[str, Any]):
     command = "rank"
 
     def __post_init__(self) -> None:
-        self.update(asdict(self, dict_factory=_without_nan))
+        self.update(asdict(self, dict_factory=without_nan))
 
     def document(self) -> Document:
         about = (
@@ -71,7 +71,7 @@ class Ranking(dict[str, Any]):
             f"One that does not vary has none. 95% intervals stand alone, and cover {self.covers}."
         )
         rows: list[list[Cell]] = [
-            [row.rank, row.attribute, _odds(row), row.alike_among_ties, row.alike_among_pairs]
+            [row.rank, row.attribute, odds_of(row), row.alike_among_ties, row.alike_among_pairs]
             for row in self.ranking
         ]
         header = ["rank", "attribute", "odds ratio", "alike among ties", "alike among pairs"]
@@ -90,11 +90,11 @@ class Ranking(dict[str, Any]):
         return Document("Attribute ranking", title, size, findings, cautions, [table], filled)
 
 
-def _without_nan(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_nan(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: None if isinstance(one, float) and isnan(one) else one for name, one in fields}
 
 
-def _odds(row: OddsRatio) -> Number | None:
+def odds_of(row: OddsRatio) -> Number | None:
     return None if isnan(row.odds_ratio) else estimate(Value(row.odds_ratio, row.low, row.high))
 
 
@@ -104,7 +104,7 @@ def _findings(result: Ranking, known: list[OddsRatio]) -> Iterator[str]:
         return
     yield (
         f"The largest estimate is for {in_words(known[0].attribute)}: being alike in it multiplies the odds "
-        f"of a tie by {_odds(known[0])}, with the other attributes held. Brackets hold 95% intervals."
+        f"of a tie by {odds_of(known[0])}, with the other attributes held. Brackets hold 95% intervals."
     )
     sides = {
         "Ties are likelier between people alike in": [row for row in known if row.low > 1],

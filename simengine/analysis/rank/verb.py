@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from simengine.analysis.rank.agents import LogRanking, rank_log
 from simengine.analysis.rank.balancing import METHODS
 from simengine.analysis.rank.document import Ranking, Validation
 from simengine.engine.personas import choose_attributes
 from simengine.engine.world import Dataset
 from simengine.errors import StudyError
+from simengine.log.files import is_log
 from simengine.observer import PLAIN, Observer
 from simengine.scenarios.ties import logistic
 from simengine.scenarios.ties.logistic import Counts, count, likeness, merge
@@ -27,12 +29,18 @@ def rank(
     attributes: Sequence[str] | None = None,
     all_attributes: bool = False,
     set: Mapping[str, Any] | None = None,
+    edition: int | None = None,
     observer: Observer = PLAIN,
-) -> Ranking:
-    """Rank the attributes of a study's data. No model is called.
+) -> Ranking | LogRanking:
+    """Rank the attributes that drive a study's real ties or, given a log, its agents' ties too.
 
-    By default they are those that the data ranks, and any that the study names.
+    By default they are those that the data ranks, and any that the study names. No model is called.
     """
+    if isinstance(study, str | Path) and is_log(Path(study)):
+        if set:
+            raise StudyError("--set changes a study, and this is a log. Leave it out.")
+        named = [attributes] if isinstance(attributes, str) else attributes
+        return rank_log(Path(study), named, all_attributes, edition, observer)
     loaded = Study.load(study).override(set or {})
     cells = [cell for _, cell in loaded.cells()]
     dataset = _load(cells, loaded.folder)

@@ -87,11 +87,11 @@ class EmbeddedModel:
         after_prompt = 2 * limit + ROOM_FOR_A_REPAIR
         server = self._server
         if server is None:
-            server = await self._restart(sizing.shape(estimate_tokens(request.prompt) + after_prompt, only_reads))
-        elif only_reads and request.prompt.size + _TEMPLATE_TOKENS < server.shape.room:
-            return (
-                server  # It fits even at a token a byte, so it need not be counted.
+            server = await self._restart(
+                sizing.shape(estimate_tokens(request.prompt) + after_prompt, only_reads)
             )
+        elif only_reads and request.prompt.size + _TEMPLATE_TOKENS < server.shape.room:
+            return server  # It fits even at a token a byte, so it need not be counted.
         counted = await server.count_tokens(self._builder.body(request)[0])
         tokens = sizing.window if counted is None else counted
         unread = prefix not in self._cached.values()

@@ -76,6 +76,14 @@ def top_candidates(
     return rankings
 
 
+def pair_scores(network: sparse.csr_array, one: np.ndarray, other: np.ndarray) -> dict[str, np.ndarray]:
+    """By method, for pairs of nodes that are not neighbours."""
+    scorer, (rows, places) = _Scorer(network), np.unique(one, return_inverse=True)
+    # Rounded, so that sums of the same terms in another order are level.
+    found = {name: scores[places, other].round(9) for name, scores in scorer.products(rows, METHODS)}
+    return found | {"preferential_attachment": 1.0 * scorer.degree[one] * scorer.degree[other]}
+
+
 def hits(ranking: np.ndarray, held_out: sparse.csr_array) -> np.ndarray:
     """For each place of each node's ranking: whether it names a held-out tie."""
     rows, places = np.nonzero(ranking != NOBODY)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import simengine as se
+from simengine.scoring import PROBABILITY_METRICS
 
 _MEANINGS = {
     "precision": "The share of an agent's top picks that are held-out ties.",
@@ -27,6 +28,7 @@ METRICS = [
         range=(-1, 1),
         size="agents",
     ),
+    *PROBABILITY_METRICS,
     _at("precision", 10),
     se.Metric("precision@10_gap", meaning=_GAP, range=(-1, 1), size=_SIZE),
     _at("recall", 10),
@@ -62,7 +64,13 @@ PREDICTORS = [
 ]
 
 
-def sections(ks: Sequence[int]) -> Iterator["se.Section"]:
+def sections(ks: Sequence[int], probabilities: bool) -> Iterator["se.Section"]:
+    if probabilities:
+        metrics, note = (
+            ["auc", "average_precision", "brier", "calibration_error"],
+            "Over the shortlisted pairs.",
+        )
+        yield se.Section("Scores", [se.ScoreTable("Probabilities", metrics, note=note)])
     gaps = [f"{name}@{k}_gap" for k in sorted(set(ks)) for name in ("precision", "recall")]
     note = "`simengine audit LOG` gives each group's scores, and intervals over agents."
     yield se.Section("Fairness", [se.ScoreTable("Gaps between two groups", gaps, note=note)])

@@ -12,6 +12,7 @@ from scipy import sparse
 import simengine as se
 from simengine.scenarios.links import classic, prompts, report
 from simengine.scenarios.links.fairness import Fairness
+from simengine.scenarios.links.probabilities import Candidates
 from simengine.scoring import Groups, adjacency, degrees, make_groups, tie_list
 
 Positive = Annotated[StrictInt, Field(ge=1, le=200)]
@@ -44,11 +45,21 @@ class LinksParams(LinkSettings):
     """Whether candidates come with their numbers of mutual friends and of friends."""
     agents: Annotated[StrictInt, Field(ge=1)] | None = None
     """How many agents to ask, drawn at random. None asks all."""
+    policy: Literal["ranking", "pairs"] = se.added_param("ranking")
+    wording: Literal["usual", "survey", "plain"] | se.OwnWording = se.added_param("usual")
+    wordings: Annotated[
+        list[Literal["friend", "named", "likely", "circle"] | se.OwnWording],
+        Field(min_length=1, max_length=32),
+    ] = se.added_param(list(prompts.PAIR_WORDINGS))
 
     @model_validator(mode="after")
     def _shortlist_fills_the_ranking(self) -> Self:
         if self.shortlist < max(self.k):
             raise ValueError(f"a shortlist of {self.shortlist} cannot fill k = {max(self.k)}. Lower k")
+        if any(self.wordings.count(one) > 1 for one in self.wordings):
+            raise ValueError(
+                "a wording stands twice in wordings, which would narrow the intervals. Remove one"
+            )
         return self
 
 
@@ -58,6 +69,7 @@ class Links(se.Scenario):
     metrics, predictors = report.METRICS, report.PREDICTORS
     subset_labels = {"grouped": "with a group"}
     scoring_params = ("group", "between", "unspecified")
+    _described = -1, ""
 
     @classmethod
     def prepare(cls, params: LinksParams, dataset: se.Dataset, seed: int) -> None:
@@ -76,35 +88,37 @@ class Links(se.Scenario):
 
     @classmethod
     def report_sections(cls, params: LinksParams) -> Iterator["se.Section"]:
-        return report.sections(params.k)
+        return report.sections(params.k, params.policy == "pairs")
 
     def reveal(self, truth: se.Truth) -> se.World:
         training = tie_list(self._split(truth).training)
         return replace(self.world, ties=list(map(tuple, training.tolist())), directed=False)
 
     def plan(self) -> se.Plan:
-        return se.policies.local(self.draws.order("turns", self.world.nodes)[: self.params.agents])
+        if not self._pairs:
+            return se.policies.local(self._agents)
+        turns = self._pairs.turns()
+        return [*turns, se.Step(self._rank_by_probability, after=turns)]
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask | None:
+        if self._pairs:
+            (line,) = self._lines(turn.agent, [self._pairs.candidate(turn)])
+            return self._pairs.ask(turn, f"{self._instructions}\n{self._agent(turn.agent)}\n", line)
         candidates = self._shortlist(turn.agent)
         if not candidates:
             return None
-        friends = self._friends(turn.agent)
-        lines = [self._personas[one] for one in candidates]
-        if self.params.counts:
-            own = set(friends)
-            for at, known in enumerate(map(self._friends, candidates)):
-                lines[at] += f" ({len(own.intersection(known))}/{len(known)})"
         places = min(max(self.params.k), len(candidates))
-        described = self._describe_friends(turn.agent, friends)
         return se.Ask(
-            prompts.turn(self._personas[turn.agent], len(friends), described, lines, places),
+            prompts.turn(self._agent(turn.agent), self._lines(turn.agent, candidates), places),
             prompts.ranking_reply(len(candidates), places),
             shared=self._instructions,
             max_tokens=prompts.reply_tokens(len(candidates)),
         )
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
+        if self._pairs:
+            yield self._pairs.apply(turn, reply)
+            return
         candidates = self._shortlist(turn.agent)
         places = min(max(self.params.k), len(candidates))
         named = list(dict.fromkeys(se.Roster(self._personas, candidates).nodes(reply.ranking)))
@@ -121,6 +135,9 @@ class Links(se.Scenario):
         groups = _groups(self.world, truth, self.params)
         fairness = Fairness(len(self.world), self.params.k, groups)
         found, held_out, asked = self.hits(outcome, truth)
+        if self._pairs:
+            for predictor, rankings in self._pairs.rankings_without_each(outcome).items():
+                found[predictor] = classic.hits(self._as_table(rankings), held_out)
         fairness.add(found, held_out, asked)
         yield from self._skill(outcome, found, asked, "all")
         yield from fairness.scores()
@@ -128,7 +145,10 @@ class Links(se.Scenario):
             sizes = [np.count_nonzero(inside & asked) for inside in groups.members().values()]
             yield se.Score("smallest_group", int(min(sizes)))
         yield se.Score("agents", len(outcome.last("ranking")))
-        yield se.Score("shortlist_position", self._mean_position(outcome))
+        if self._pairs:
+            yield from self._pairs.scores(outcome, self._training, held_out)
+        else:
+            yield se.Score("shortlist_position", self._mean_position(outcome))
 
     def score_answered(
         self, outcome: se.Outcome, truth: se.Truth, silent: frozenset[int | None]
@@ -159,9 +179,7 @@ class Links(se.Scenario):
         """What `Fairness.add` takes: each predictor's hits, the held-out ties, and who answered."""
         size, places = len(self.world), max(self.params.k)
         held_out = self._split(truth).held_out
-        ranking = np.full((size, places), classic.NOBODY)
-        for agent, named in self._rankings(outcome).items():
-            ranking[agent, : len(named)] = named
+        ranking = self._as_table(self._rankings(outcome))
         ranked = classic.top_candidates(self._training, self.world.nodes, self.draws, places)
         found = {name: classic.hits(one, held_out) for name, one in ({"model": ranking} | ranked).items()}
         listed = (self._shortlists != classic.NOBODY).sum(axis=1, keepdims=True)
@@ -173,6 +191,20 @@ class Links(se.Scenario):
         wanted = degrees(held_out)[:, None]
         found["random"] = (np.arange(places) < strangers) * wanted / np.maximum(strangers, 1)
         return found, held_out, ranking[:, 0] != classic.NOBODY
+
+    def _as_table(self, rankings: dict[Any, list[int]]) -> np.ndarray:
+        places = max(self.params.k)
+        table = np.full((len(self.world), places), classic.NOBODY)
+        for agent, named in rankings.items():
+            table[agent, : len(named)] = named[:places]
+        return table
+
+    def _rank_by_probability(self, view: se.View) -> Iterator[se.Effect]:
+        assert self._pairs
+        for agent, named in self._pairs.rankings_in(view).items():
+            yield se.SetValue(
+                agent, "ranking", [self.world.nodes[one] for one in named[: max(self.params.k)]]
+            )
 
     def _rankings(self, outcome: se.Outcome) -> dict[Any, list[int]]:
         nodes = {name: node for node, name in enumerate(self.world.nodes)}
@@ -194,6 +226,22 @@ class Links(se.Scenario):
         starts = self._training.indptr
         return self._training.indices[starts[node] : starts[node + 1]].tolist()
 
+    def _agent(self, agent: int) -> str:
+        """Kept, since under `pairs` an agent takes many turns in a row."""
+        if self._described[0] != agent:
+            friends = self._friends(agent)
+            text = prompts.agent(self._personas[agent], len(friends), self._describe_friends(agent, friends))
+            self._described = agent, text
+        return self._described[1]
+
+    def _lines(self, agent: int, candidates: list[int]) -> list[str]:
+        lines = [self._personas[one] for one in candidates]
+        if self.params.counts:
+            own = set(self._friends(agent))
+            for at, known in enumerate(map(self._friends, candidates)):
+                lines[at] += f" ({len(own.intersection(known))}/{len(known)})"
+        return lines
+
     def _describe_friends(self, agent: int, friends: list[int]) -> list[str]:
         most, unknown = self.params.max_friends, self.wording.unknown
         if self.params.friends == "list":
@@ -212,6 +260,15 @@ class Links(se.Scenario):
     def _shuffled(self, purpose: str, agent: int, nodes: list[int]) -> list[int]:
         ids = self.world.nodes
         return self.draws.shuffled(f"{purpose}/{ids[agent]}", sorted(nodes, key=ids.__getitem__))
+
+    @cached_property
+    def _agents(self) -> list[int]:
+        return self.draws.order("turns", self.world.nodes)[: self.params.agents]
+
+    @cached_property
+    def _pairs(self) -> Candidates | None:
+        pairs = self.params.policy == "pairs"
+        return Candidates(self.params.wordings, self._agents, self._shortlist) if pairs else None
 
     @cached_property
     def _training(self) -> sparse.csr_array:
@@ -234,8 +291,13 @@ class Links(se.Scenario):
 
     @cached_property
     def _instructions(self) -> str:
-        info = self.world.info
-        return prompts.instructions(info.get("place", "one community"), "coded" in info, self.params.counts)
+        info, wording = self.world.info, self.params.wording
+        facts = info.get("place", "one community"), "coded" in info, self.params.counts
+        if self._pairs:
+            return prompts.pair_instructions(*facts)
+        return prompts.instructions(
+            prompts.WORDINGS[wording] if isinstance(wording, str) else wording.text, *facts
+        )
 
 
 def _attributes(world: se.World, params: LinksParams) -> int | list[str]:

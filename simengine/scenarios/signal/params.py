@@ -32,6 +32,7 @@ class SignalParams(se.Params):
     glms_step: Annotated[float, Field(gt=0, le=2)] | None = None
     """Above 2 the filter diverges."""
     gsign_step: Annotated[float, Field(gt=0, le=1e15)] | None = None
+    wording: Literal["usual", "analyst", "plain"] | se.OwnWording = se.added_param("usual")
     live: bool = False
     """Set by `stream`: readings come from outside, not from the data file."""
 

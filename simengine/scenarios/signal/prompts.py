@@ -12,6 +12,21 @@ from simengine.scenarios.signal.params import Readings, SignalParams
 
 # A hint comes out of linear algebra, whose last digits differ between machines.
 _HINT_DIGITS = 5
+_TASKS = {
+    "usual": (
+        "You are a sensor in {network}. Your reading for this time step is missing. Estimate it.",
+        "Some sensors in {network} have no reading for this time step. Estimate each.",
+    ),
+    "analyst": (
+        "You analyse data from {network}. One sensor has failed to report. Infer its present reading.",
+        "You analyse data from {network}. Some sensors have failed to report. Infer their present readings.",
+    ),
+    "plain": (
+        "A value is missing in {network}. What is it most likely to be now?",
+        "Some values are missing in {network}. What is each most likely to be now?",
+    ),
+}
+"""By wording: for one sensor, and for several."""
 
 
 class Frame(NamedTuple):
@@ -47,11 +62,13 @@ class Prompts:
     def shared(self) -> str:
         params, quantity = self._params, self._world.info.get("quantity")
         network = f"a network that measures {quantity}" if quantity else "a network"
-        if params.nodes_per_call == 1:
-            task = f"You are a sensor in {network}. Your reading for this time step is missing. Estimate it."
+        wording, several = params.wording, params.nodes_per_call > 1
+        task = (_TASKS[wording][several] if isinstance(wording, str) else wording.text).replace(
+            "{network}", network
+        )
+        if not several:
             reply = 'an object whose key "value" holds one number'
         else:
-            task = f"Some sensors in {network} have no reading for this time step. Estimate each."
             reply = "an object with each sensor's number as a key, and its estimate as the value"
         notes = [
             (params.history, "Previous values are readings or, where there was none, estimates."),

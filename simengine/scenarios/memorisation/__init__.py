@@ -1,0 +1,3 @@
+from simengine.scenarios.memorisation.scenario import Memorisation
+
+__all__ = ["Memorisation"]

@@ -1,0 +1,170 @@
+"""Has the model memorised the data? It is shown rows in the file's order, and asked for the next one."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from statistics import fmean, mode
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StrictInt, create_model
+
+import simengine as se
+
+_EXCESS = 0.1
+_FEWEST_IN_A_LEAF = 5
+_UNKNOWN = "unknown"
+
+
+class MemorisationParams(se.Params):
+    attributes: Annotated[StrictInt, Field(ge=1)] | list[str] | None = None
+    """None is all that the data ranks."""
+    rows_shown: Annotated[StrictInt, Field(ge=1, le=200)] = 5
+    rows_asked: Annotated[StrictInt, Field(ge=1)] = 20
+    """In each world, at most."""
+    ids: bool = False
+    """Whether rows are known by the data's own ids, or by their numbers."""
+
+
+class Memorisation(se.Scenario):
+    Params = MemorisationParams
+    params: MemorisationParams
+    metrics = [
+        se.Metric(
+            "values_right", meaning="The share of hidden values given rightly.", better="higher", range=(0, 1)
+        ),
+        se.Metric(
+            "rows_right",
+            meaning="The share of hidden rows with every value right.",
+            better="higher",
+            range=(0, 1),
+        ),
+        se.Metric(
+            "excess", meaning="Values right, less the share that the best baseline has.", range=(-1, 1)
+        ),
+    ]
+    predictors = [
+        se.Predictor("commonest", "chance", "chance (the commonest value)"),
+        se.Predictor("previous_row", "simple"),
+        se.Predictor("tree", "supervised", "a tree on the previous row"),
+    ]
+
+    @classmethod
+    def prepare(cls, params: MemorisationParams, dataset: se.Dataset, seed: int) -> str:
+        for world in dataset.worlds:
+            if not _attributes(world, params) or len(world) < 2 * (params.rows_shown + 1):
+                raise se.StudyError(
+                    f"World {world.name} needs an attribute and {2 * (params.rows_shown + 1)} rows. Lower "
+                    "params.rows_shown, or leave it out."
+                )
+        return dataset.citation
+
+    @classmethod
+    def report_sections(cls, params: Any) -> list["se.Section"]:
+        return []
+
+    @classmethod
+    def report_cautions(cls, params: Any) -> Iterator["se.Caution"]:
+        yield se.Caution(
+            "memorised",
+            "The model completes hidden rows far better than the rows before them allow ({}). It may have "
+            "memorised this data, and its other scores on it may be recall.",
+            "Possibly memorised",
+            thresholds=[se.Threshold("excess", _EXCESS)],
+        )
+        yield se.Caution(
+            "not_proof",
+            "A model that beats no baseline here has shown no memory of these rows. It may still have read "
+            "about the data, or seen it coded in another way.",
+        )
+
+    def plan(self) -> se.Plan:
+        return se.policies.local(self._hidden)
+
+    def ask(self, turn: se.Turn, view: se.View) -> se.Ask:
+        node, world, width = turn.agent, self.world, len(self._names)
+        labels = world.nodes if self.params.ids else range(1, len(world) + 1)
+        before = range(node - self.params.rows_shown, node)
+        lines = [" | ".join(["id" if self.params.ids else "row", *self._names])]
+        lines += [" | ".join([str(labels[one]), *self._rows[one]]) for one in before]
+        source = f" Its source is: {self.fitted}" if self.fitted else ""
+        shared = (
+            f"You see consecutive rows of a data set.{source}\nGive the next row as it stands in the data. "
+            "Reply "
+            f'with JSON only: an object whose key "row" holds a list of its {width} values, each as text.'
+        )
+        text = "\n".join([f"Part {world.name}:", *lines, f"What follows in row {labels[node]}?"])
+        return se.Ask(text, _row_reply(width), shared=shared, max_tokens=32 + 24 * width)
+
+    def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
+        yield se.SetValue(turn.agent, "row", reply.row)
+
+    def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
+        """The model and its baselines, on the rows that the model answered."""
+        given: dict[Any, list[str]] = outcome.last("row")
+        if not given:
+            return
+        found = {"model": list(given.values()), **self._baselines(list(given))}
+        shares = {}
+        for predictor, rows in found.items():
+            right = [
+                [
+                    one.strip().casefold() == real.casefold()
+                    for one, real in zip(row, self._rows[node], strict=True)
+                ]
+                for node, row in zip(given, rows, strict=True)
+            ]
+            shares[predictor] = fmean(map(fmean, right))
+            yield se.Score("values_right", shares[predictor], predictor)
+            yield se.Score("rows_right", fmean(map(all, right)), predictor)
+        yield se.Score("excess", shares.pop("model") - max(shares.values()))
+
+    def _baselines(self, nodes: Sequence[int]) -> dict[str, Any]:
+        """It takes no memory to see that neighbours in a file are alike, as in a household."""
+        from sklearn.preprocessing import OneHotEncoder
+        from sklearn.tree import DecisionTreeClassifier
+
+        rows, hidden = self._rows, set(self._hidden)
+        known = [node for node in range(1, len(rows)) if not {node - 1, node} & hidden] or [0]
+        features, guessed = OneHotEncoder().fit_transform(rows), []
+        columns = list(zip(*(rows[node] for node in known), strict=True))
+        for column in columns:
+            tree = DecisionTreeClassifier(min_samples_leaf=_FEWEST_IN_A_LEAF, random_state=0)
+            tree.fit(features[[node - 1 for node in known]], column)
+            guessed.append(tree.predict(features[[node - 1 for node in nodes]]).tolist())
+        return {
+            "commonest": [list(map(mode, columns))] * len(nodes),
+            "previous_row": [rows[node - 1] for node in nodes],
+            "tree": list(zip(*guessed, strict=True)),
+        }
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return _attributes(self.world, self.params)
+
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        columns = [self.world.attributes[name] for name in self._names]
+        return [list(map(_as_text, row)) for row in zip(*columns, strict=True)]
+
+    @cached_property
+    def _hidden(self) -> list[int]:
+        """Each closes a stretch of its own, so no prompt shows a row that another asks for."""
+        length = self.params.rows_shown + 1
+        return self.draws.shuffled("rows", range(length - 1, len(self.world), length))[
+            : self.params.rows_asked
+        ]
+
+
+def _attributes(world: se.World, params: MemorisationParams) -> list[str]:
+    ranked = world.info.get("ranked_attributes", list(world.attributes))
+    return se.choose_attributes(world, params.attributes or ranked)
+
+
+def _as_text(value: se.Attribute) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _UNKNOWN if value is None else " ".join(str(value).replace("|", "/").split())
+
+
+@cache
+def _row_reply(width: int) -> type[BaseModel]:
+    return create_model("Row", row=(list[str], Field(min_length=width, max_length=width)))
