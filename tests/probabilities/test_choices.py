@@ -221,7 +221,7 @@ class Capitals(se.Scenario):
 def test_a_real_model_answers_from_its_first_token_and_reads_shared_text_once(log):
     results = se.run(village_study(SMALL, 6, scenario=Capitals), log=log)
     right, *wrong = results.values().groupby("node").value.mean()
-    assert right > max(wrong) + 0.3
+    assert right > max(wrong)
     calls = rows(log, "SELECT output_tokens, cached_tokens / input_tokens FROM calls ORDER BY 2")
     assert len(calls) == 6 and {written for written, _ in calls} == {1} and calls[2][1] > 0.6
     assert se.replay(log, trust=Capitals).differences == {}

@@ -28,7 +28,7 @@ def chains(waiting: list[Waiting], most: int) -> list[Sequence[Waiting]]:
     new = sum(
         len(one) - len(commonprefix([before, one])) + _TEMPLATE_BYTES for before, one in pairwise(prompts)
     )
-    count = max(1, min(most, int(_REREADING * new / max(map(len, prompts)))))
+    count = max(1, min(most, len(waiting), int(_REREADING * new / max(map(len, prompts)))))
     ends = [at * len(waiting) // count for at in range(count + 1)]
     return [waiting[start:end] for start, end in pairwise(ends)]
 
