@@ -155,5 +155,8 @@ def print_preview(study: "Study", as_json: bool) -> None:
             say(f"--- {message['role']}")
             say("(as above)" if message["content"] in printed else message["content"])
             printed.add(message["content"])
-        say(f"--- reply, in up to {prompt['max_tokens']:,} tokens\n{json.dumps(prompt['schema'])}\n")
+        if prompt["schema"] is None:
+            say("--- no reply: the probabilities of its first token are read\n")
+        else:
+            say(f"--- reply, in up to {prompt['max_tokens']:,} tokens\n{json.dumps(prompt['schema'])}\n")
     terminal.notice("Nothing was sent." if prompts else "The study has no prompt until input arrives.")

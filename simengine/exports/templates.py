@@ -113,7 +113,10 @@ def _dry_prompts(setup: Setup, run: Run, world: World, truth: Truth, source: Sou
     for turn, request, _ in DryRun(run, scenario, source=source).examples():
         lines.append(f"===== turn {turn.name} =====")
         lines += [f"--- {one['role']} ---\n{one['content']}" for one in request.messages]
-        lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")
+        if request.schema.source == "tokens":
+            lines.append("--- no reply: the probabilities of its first token are read ---\n")
+        else:
+            lines.append(f"--- reply schema ---\n{to_json(request.schema.json)}\n")
     if not lines:
         raise ValueError("nothing is asked")
     return "\n".join(lines)

@@ -88,13 +88,16 @@ class Form:
     def _from_tokens(self, text: str, finish: str) -> Verdict:
         if finish != "stop":
             return Verdict("filtered" if finish == "content_filter" else "refused")
-        listed = _listed_tokens(text)
+        if not (listed := _listed_tokens(text)):
+            return Verdict(
+                "invalid", None, 'It is no object of log probabilities, as in {"Yes": -0.2, "No": -1.7}.'
+            )
         masses = dict.fromkeys(map(str.casefold, self._labels), 0.0)
         for token, chance in listed.items():
             if (word := token.strip(_AROUND_A_TOKEN).casefold()) in masses:
                 masses[word] += chance
         if (mass := sum(masses.values())) < LEAST_MASS:
-            likeliest = max(listed, key=listed.__getitem__, default=None)
+            likeliest = max(listed, key=listed.__getitem__)
             problem = (
                 f"The options have only {mass:.1%} of the probability, and the likeliest first token is "
                 f'{likeliest!r}. Reword the question, or set model.probabilities = "stated".'

@@ -148,7 +148,9 @@ def _about_controls(rows: Rows, every: Rows) -> Iterator[Answer]:
 
 def _against_controls(rows: Rows, words: dict[str, str]) -> str:
     verdicts = {row.verdict for row in rows}
-    if verdicts <= {"better", "higher", "lower"}:
+    if all(row.mean == row.low == row.high == 0 for row in rows):
+        opening = "No, every score is the same"
+    elif verdicts <= {"better", "higher", "lower"}:
         opening = "Yes"
     elif any(row.clear for row in rows):
         opening = "No, the real personas do worse" if verdicts == {"worse"} else "The controls disagree"

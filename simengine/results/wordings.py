@@ -39,6 +39,8 @@ class WordingEffects:
             f"{source} {share(part)}" for source, part in self.variance.items() if part is not None
         )
         unvaried = listed(source for source, part in self.variance.items() if part is None)
+        if not any(self.variance.values()):
+            return f"Not at all: {name} is the same in every wording and order."
         return sentences(
             f"Under one wording alone, {name} runs from {number(min(means))} to {number(max(means))}."
             if len(means) > 1
@@ -65,10 +67,7 @@ def wording_effects(summary: ConditionSummary) -> WordingEffects | None:
                 cells |= {(place[0], wording, order, place[1]): value for place, value in values.items()}
             else:
                 means[wording] = mean_of(values, summary.declaration.metric(metric).range)
-    variance = _shares(cells)
-    if summary.source == "tokens" and variance["sampling"] is None:
-        variance["sampling"] = 0.0  # Nothing is sampled.
-    return WordingEffects(summary, str(metric), means, variance)
+    return WordingEffects(summary, str(metric), means, _shares(cells))
 
 
 def _shares(cells: Mapping[tuple[object, ...], float]) -> dict[str, float | None]:

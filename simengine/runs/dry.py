@@ -123,6 +123,7 @@ def preview(
 ) -> list[dict[str, Any]]:
     """From the first run of each condition: `count` prompts that wait for no reply, and one of every other
     kind of turn. Those with `after_replies` true follow made-up replies.
+    A call for token probabilities has no `schema`.
     """
     if count < 1:
         raise StudyError("A preview needs a count of 1 or more.")
@@ -142,7 +143,7 @@ def preview(
             "turn": turn.name,
             "after_replies": turn.level > 1,
             "messages": request.messages,
-            "schema": request.schema.json,
+            "schema": None if request.schema.source == "tokens" else request.schema.json,
             "max_tokens": request.max_tokens,
         }
         for name, run in firsts.items()

@@ -161,6 +161,8 @@ class RunJob:
             status, reason = "incomplete", str(error or "") or "interrupted"
         elif self._scenario.failed_share(outcome) > self.run.condition.max_failed_share:
             status, reason = "failed", f"{failed} of {outcome.turns} turns had no valid reply"
+            if COUNTERS["tokens"] in outcome.counts:
+                reason += ". See why with `simengine show LOG --status little_mass`, and drop that wording"
         try:
             digest = outcome_digest(outcome)
         except TypeError as wrong:

@@ -12,6 +12,7 @@ from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.observer import PLAIN, Observer, Tally
 from simengine.results.cautions import about_log
+from simengine.results.levels import levels_of
 from simengine.results.primary import read_comparisons
 from simengine.results.results import Results
 from simengine.results.scoring import Scores, read_declarations, score_runs, store_scores
@@ -171,10 +172,12 @@ def write_outputs(reader: Reader, design: Design, observer: Observer, live: bool
     ]
     if not runs:
         return
+    levels = levels_of(list({run.condition.id: run.condition for run in design.runs}.values()))
     tables: dict[str, list[dict[str, Any]]] = {}
     for run, outcome in reader.outcomes(reader.complete(runs)):
         world, truth = design.worlds[run.world_key]
         lead = {"run_id": run.run_id, "model": run.condition.model["name"], "replicate": run.replicate}
+        lead |= {key: name for key, name in levels[run.condition.id].names.items() if key not in lead}
         try:
             for name, rows in (
                 design.setups[run.condition.id].scenario_for(run, world, truth).tables(outcome, truth).items()

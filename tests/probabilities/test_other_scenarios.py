@@ -90,3 +90,13 @@ def test_the_probe_tells_memory_from_copying_the_row_before(log, remembers):
     assert ("memorised" in {one["kind"] for one in found["warnings"]}) == remembers
     assert all(one["verdict"] == "better" for one in found["baselines"]) == remembers
     assert se.replay(log).differences == {} and se.report(log, public=True).findings
+
+
+def test_counting_on_is_not_taken_for_memory(log):
+    def counting(request):
+        return {"row": [str(int(request.messages[-1]["content"].splitlines()[-2].split(" | ")[1]) + 1)]}
+
+    data = {"source": "table", "nodes": [{"id": f"p{at}", "seat": 100 + at} for at in range(90)]}
+    study = {"scenario": "memorisation", "data": data, "model": counting, "params": {"attributes": ["seat"]}}
+    results = se.run(study, log=log)
+    assert [scores(results, name).value.item() for name in ("values_right", "excess")] == [1, 0]

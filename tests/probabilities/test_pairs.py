@@ -104,7 +104,7 @@ def test_only_a_model_that_knows_more_than_likeness_gains_over_meaningless_label
     results = se.run(study(function(chance), planted_data(real, 10), sweep=controls), log=log)
     uses, more = (one["answer"] for one in results.findings()["answers"])
     gains = {one["against"]: one["difference"] for one in results.findings()["differences"]}
-    assert more.startswith("Yes" if knows else "There is no clear sign")
+    assert more.startswith("Yes" if knows else "No, every score is the same")
     assert gains["meaningless_labels"] > 0.1 if knows else gains["meaningless_labels"] == 0
     assert uses.startswith("Yes") or not knows
     by_control = scores(results, "auc").groupby("control").value.mean()
@@ -241,6 +241,9 @@ def test_pairs_and_a_roster_policy_are_compared_on_the_metric_that_both_have(log
         ({"wordings": [{"prompt": "{one}?"}]}, "{one} and {other}"),
         ({"wordings": [{"prompt": "{one} {other} {whom}"}]}, "cannot use {whom}"),
         ({"wordings": ["named", "named"]}, "stands twice"),
+        ({"wordings": ["nmed"]}, "built-in ones are named"),
+        ({"wording": "survey"}, "takes a list"),
+        ({"mean_degree": 100}, "people of world"),
         ({"true_degrees": True}, "kinds of people"),
     ],
 )
@@ -274,3 +277,23 @@ def test_one_run_has_an_interval_over_wordings_and_no_verdict(log):
     found = se.run(study("scripted", planted_data(real, 1)), log=log).findings()
     assert {(one["method"], one["verdict"]) for one in found["baselines"]} == {("wordings", "untested")}
     assert all(one["low"] < one["high"] for one in found["baselines"])
+
+
+def test_declining_the_hard_pairs_wins_nothing(log):
+    def choosy(request):
+        text = request.messages[1]["content"]
+        return "Sorry." if text.count("group: ant") == 2 else {"probability": matching(text)}
+
+    data = planted_data(lambda one, other: 0.3 if one["group"] == other["group"] != "ant" else 0.03)
+    results = se.run(study({"name": choosy}, data, repairs=0, max_failed_share=0.2), log=log)
+    for metric in "auc", "average_precision":
+        assert scores(results, metric).value.tolist() == pytest.approx(
+            scores(results, metric, "same_attribute").value.tolist()
+        )
+
+
+def test_what_is_written_out_tells_conditions_apart_and_shows_no_schema_that_is_not_sent(log):
+    own = study("scripted", planted_data(real, 1), sweep={"control": ["none", "no_persona"]})
+    se.run(own, log=log, score=False)
+    assert set(pd.read_csv(log.with_suffix(".kinds.csv")).control) == {"none", "no_persona"}
+    assert {one["schema"] for one in se.preview(own)} == {None}

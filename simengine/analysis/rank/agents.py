@@ -96,6 +96,9 @@ def rank_log(
                 )
             else:
                 cautions.append(Caution("data", f"Left out, since its agents tied no pair or all: {name}."))
+            if condition.control != "none":
+                message = f"A control, {in_words(condition.control)}: agents did not see the real personas."
+                cautions.append(Caution("control", message, "Control"))
             if condition.uses_truth:
                 cautions.append(
                     Caution("uses_truth", f"The truth was used ({name}): {condition.uses_truth}.")
@@ -103,7 +106,8 @@ def rank_log(
             advance(done, len(conditions))
     if not found:
         raise LogError(
-            f"{log} has no complete run in which agents made ties. To rank real ties, name the study."
+            f"{log} has no complete run in which agents tied some pairs and not others. To rank real ties, "
+            "name the study."
         )
     return LogRanking(found, list(dict.fromkeys(cautions)))
 
@@ -141,7 +145,7 @@ def _in_words(found: Drivers) -> str:
         return (
             f"{in_words(clear[0].attribute)} (odds ratio {odds_of(clear[0])})"
             if clear
-            else "no attribute clearly"
+            else "nothing that stands out"
         )
 
     def apart(above: bool) -> Iterator[str]:
@@ -156,7 +160,7 @@ def _in_words(found: Drivers) -> str:
     return sentences(
         f"{lead} agents' ties are driven most by {first(found.agents)}{real}.",
         f"Likeness counts for more than it really does in {more}." if more else None,
-        f"It counts for less than it really does in {less}." if less else None,
+        f"Likeness counts for less than it really does in {less}." if less else None,
     )
 
 

@@ -56,6 +56,8 @@ class LinksParams(LinkSettings):
     def _shortlist_fills_the_ranking(self) -> Self:
         if self.shortlist < max(self.k):
             raise ValueError(f"a shortlist of {self.shortlist} cannot fill k = {max(self.k)}. Lower k")
+        if self.policy == "pairs" and self.wording != "usual":
+            raise ValueError('pairs takes a list, as in wordings = ["named"], and not wording')
         if any(self.wordings.count(one) > 1 for one in self.wordings):
             raise ValueError(
                 "a wording stands twice in wordings, which would narrow the intervals. Remove one"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from statistics import fmean, mode
 from typing import Annotated, Any
+from warnings import catch_warnings
 
 from pydantic import BaseModel, Field, StrictInt, create_model
 
@@ -38,12 +39,15 @@ class Memorisation(se.Scenario):
             range=(0, 1),
         ),
         se.Metric(
-            "excess", meaning="Values right, less the share that the best baseline has.", range=(-1, 1)
+            "excess",
+            meaning="Values right, less those of the best baseline for each attribute.",
+            range=(-1, 1),
         ),
     ]
     predictors = [
         se.Predictor("commonest", "chance", "chance (the commonest value)"),
         se.Predictor("previous_row", "simple"),
+        se.Predictor("counting_on"),
         se.Predictor("tree", "supervised", "a tree on the previous row"),
     ]
 
@@ -72,8 +76,8 @@ class Memorisation(se.Scenario):
         )
         yield se.Caution(
             "not_proof",
-            "A model that beats no baseline here has shown no memory of these rows. It may still have read "
-            "about the data, or seen it coded in another way.",
+            "A low score would not prove that the model has never seen this data. It may have read about it, "
+            "or seen it coded in another way.",
         )
 
     def plan(self) -> se.Plan:
@@ -103,7 +107,7 @@ class Memorisation(se.Scenario):
         if not given:
             return
         found = {"model": list(given.values()), **self._baselines(list(given))}
-        shares = {}
+        shares = {}  # By predictor, and then by attribute.
         for predictor, rows in found.items():
             right = [
                 [
@@ -112,10 +116,10 @@ class Memorisation(se.Scenario):
                 ]
                 for node, row in zip(given, rows, strict=True)
             ]
-            shares[predictor] = fmean(map(fmean, right))
-            yield se.Score("values_right", shares[predictor], predictor)
+            shares[predictor] = list(map(fmean, zip(*right, strict=True)))
+            yield se.Score("values_right", fmean(shares[predictor]), predictor)
             yield se.Score("rows_right", fmean(map(all, right)), predictor)
-        yield se.Score("excess", shares.pop("model") - max(shares.values()))
+        yield se.Score("excess", fmean(shares.pop("model")) - fmean(map(max, *shares.values())))
 
     def _baselines(self, nodes: Sequence[int]) -> dict[str, Any]:
         """It takes no memory to see that neighbours in a file are alike, as in a household."""
@@ -128,11 +132,13 @@ class Memorisation(se.Scenario):
         columns = list(zip(*(rows[node] for node in known), strict=True))
         for column in columns:
             tree = DecisionTreeClassifier(min_samples_leaf=_FEWEST_IN_A_LEAF, random_state=0)
-            tree.fit(features[[node - 1 for node in known]], column)
+            with catch_warnings(action="ignore"):  # It doubts that a column of many values holds classes.
+                tree.fit(features[[node - 1 for node in known]], column)
             guessed.append(tree.predict(features[[node - 1 for node in nodes]]).tolist())
         return {
             "commonest": [list(map(mode, columns))] * len(nodes),
             "previous_row": [rows[node - 1] for node in nodes],
+            "counting_on": [list(map(_counted_on, rows[node - 2], rows[node - 1])) for node in nodes],
             "tree": list(zip(*guessed, strict=True)),
         }
 
@@ -157,6 +163,13 @@ class Memorisation(se.Scenario):
 def _attributes(world: se.World, params: MemorisationParams) -> list[str]:
     ranked = world.info.get("ranked_attributes", list(world.attributes))
     return se.choose_attributes(world, params.attributes or ranked)
+
+
+def _counted_on(before: str, last: str) -> str:
+    try:
+        return _as_text(round(2 * float(last) - float(before), 9))
+    except ValueError:
+        return last
 
 
 def _as_text(value: se.Attribute) -> str:

@@ -142,6 +142,10 @@ class Baselines:
             yield from scorer.accuracy(made, "random", {**subsets, **more}, by_chance=True)
             yield from scorer.unranked(subsets)
 
+    def ranked(self, world: str, scorer: Scorer, subsets: Mapping[str, Subset]) -> Iterator[Score]:
+        """Only the scores of their ranks and probabilities, on subsets that belong to one run."""
+        return _ranked(*self._predict(world), scorer, subsets)
+
     def sampled_subsets(self, world: str, scorer: Scorer) -> Mapping[str, Subset]:
         """Those on which `scores` has scored the baselines, if they are not the scorer's own."""
         return self._scores[world, scorer.rule][0] if self._in_samples else {}

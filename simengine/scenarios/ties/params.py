@@ -1,7 +1,7 @@
 """The `[params]` of `ties`."""
 
 import re
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, StrictInt, StringConstraints, ValidationInfo, field_validator, model_validator
 
@@ -87,6 +87,15 @@ class TiesParams(se.Params):
     )
     most_pairs: Annotated[StrictInt, Field(ge=100, le=20_000)] = se.added_param(3000)
 
+    @field_validator("wordings", mode="before")
+    @classmethod
+    def _known_wordings(cls, given: Any) -> Any:
+        for one in given if isinstance(given, list) else ():
+            if isinstance(one, str) and one not in get_args(PairWordingName):
+                names = ", ".join(get_args(PairWordingName))
+                raise ValueError(f'the built-in ones are {names}. Give your own as {{ prompt = "..." }}')
+        return given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.candidates != "all" and self.policy == "global":
@@ -97,6 +106,8 @@ class TiesParams(se.Params):
             raise ValueError(
                 "pairs asks about kinds of people, so it takes no candidates or true_degrees. Remove it"
             )
+        if self.policy == "pairs" and self.wording != "usual":
+            raise ValueError('pairs takes a list, as in wordings = ["survey"], and not wording')
         if any(self.wordings.count(one) > 1 for one in self.wordings):
             raise ValueError(
                 "a wording stands twice in wordings, which would narrow the intervals. Remove one"

@@ -166,7 +166,7 @@ def cautions(params: TiesParams) -> Iterator["se.Caution"]:
         )
         yield se.Caution(
             "unanswered",
-            "Some pairs have no probability, so they get no tie and are left out of the model's AUC ({}).",
+            "Some pairs have no probability, so they get no tie and are left out of every AUC ({}).",
             counters=["pairs_unanswered"],
         )
         if params.mean_degree == "other_worlds":

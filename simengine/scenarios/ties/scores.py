@@ -15,7 +15,7 @@ from simengine.scenarios.ties.probabilities.scores import PairScores
 from simengine.scenarios.ties.prompts import Lists
 from simengine.scenarios.ties.report import DISTORTING_SHARE
 from simengine.scenarios.ties.scorer import Scorer, Subset, among
-from simengine.scoring import Rule, pair_codes, tie_array
+from simengine.scoring import PROBABILITY_METRICS, Rule, pair_codes, tie_array
 
 _MOST_UNSHOWN = 12
 _SCORERS: WeakKeyDictionary[se.Truth, dict[object, Scorer]] = WeakKeyDictionary()
@@ -53,6 +53,27 @@ class RunScores:
             yield from self._scorer.accuracy(self._made, "random", subsets, by_chance=True)
 
     def baselines(self, dataset: se.Dataset, seed: int) -> Iterator[se.Score]:
+        found, scorer = list(self._baselines(dataset, seed)), self._scorer
+        if not self._pairs or self._pairs.complete or scorer.true is None:
+            yield from found
+            return
+        # A model could win by declining the hard pairs, so its rivals are ranked without them too.
+        of_ranks = {one.name for one in PROBABILITY_METRICS}
+        yield from (
+            one
+            for one in found
+            if one.metric not in of_ranks or one.predictor in ("model", *self._pairs.networks)
+        )
+        fitted = Baselines.of(dataset, self._shown, mutual=scorer.rule == "both") if self._shown else None
+        sampled = fitted.sampled_subsets(self._world.name, scorer) if fitted else {}
+        answered = {name: self._pairs.answered(one) for name, one in {**scorer.subsets, **sampled}.items()}
+        yield from scorer.unranked(answered)
+        if fitted:
+            yield from fitted.ranked(
+                self._world.name, scorer, {name: answered[name] for name in sampled or answered}
+            )
+
+    def _baselines(self, dataset: se.Dataset, seed: int) -> Iterator[se.Score]:
         scorer = self._scorer
         yield from scorer.random(self._made, seed)
         yield from scorer.accuracy(self._made, "random", self._offered, by_chance=True)

@@ -24,6 +24,12 @@ def prepare(
     params: TiesParams, dataset: se.Dataset, shown: Mapping[str, Sequence[str]], seed: int
 ) -> dict[str, Any]:
     """`samples` by the attributes shown, where these make too many pairs, and `mean_degrees` by world."""
+    smallest = min(dataset.worlds, key=len)
+    if isinstance(params.mean_degree, float) and params.mean_degree > len(smallest) - 1:
+        raise se.StudyError(
+            f"params.mean_degree is more than the {len(smallest):,} people of world {smallest.name} allow. "
+            "Lower it."
+        )
     samples = {}
     for names in dict.fromkeys(map(tuple, shown.values())):
         worlds = sorted(

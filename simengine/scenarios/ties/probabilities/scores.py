@@ -49,6 +49,18 @@ class PairScores:
                 yield from rank_scores(ranks, yes, no, predictor, name)
                 yield from calibration_scores(chances, yes, no, predictor, name)
 
+    @property
+    def complete(self) -> bool:
+        return not self._run.pairs[np.isnan(self._pooled)].any()
+
+    def answered(self, subset: Subset) -> Subset:
+        """The part of it for which the model has a probability."""
+        kinds, known = self._run.kinds, ~np.isnan(self._by_rule(self._pooled)[0])
+        yes, no = self._count(subset)
+        pairs = (yes + no)[known].sum() / (2 if self._scorer.rule == "directed" else 1)
+        square = known.reshape(self._pooled.shape)
+        return Subset(pairs, lambda one, other: subset.holds(one, other) & square[kinds[one], kinds[other]])
+
     @cached_property
     def networks(self) -> dict[str, np.ndarray]:
         """By predictor, as the scorer's codes."""
