@@ -78,11 +78,8 @@ def test_the_probe_tells_memory_from_copying_the_row_before(log, remembers):
         part, header, *shown, question = request.messages[-1]["content"].splitlines()
         world, row = worlds[part.removeprefix("Part ")[:-1]], int(question.split()[-1][:-1]) - 1
         assert len(shown) == 5 and not any(one.startswith(f"{row + 1} |") for one in shown)
-        return {
-            "row": [
-                world.attributes[name][row - (not remembers)] or "unknown" for name in header.split(" | ")[1:]
-            ]
-        }
+        names = header.split(" | ")[:0:-1]  # Out of order, since values go by name.
+        return {"row": {name: world.attributes[name][row - (not remembers)] or "unknown" for name in names}}
 
     study = village_study({"name": model}, 120, scenario="memorisation")
     study["data"]["worlds"] = range(1, 6)
@@ -94,7 +91,9 @@ def test_the_probe_tells_memory_from_copying_the_row_before(log, remembers):
 
 def test_counting_on_is_not_taken_for_memory(log):
     def counting(request):
-        return {"row": [str(int(request.messages[-1]["content"].splitlines()[-2].split(" | ")[1]) + 1)]}
+        return {
+            "row": {"seat": str(int(request.messages[-1]["content"].splitlines()[-2].split(" | ")[1]) + 1)}
+        }
 
     data = {"source": "table", "nodes": [{"id": f"p{at}", "seat": 100 + at} for at in range(90)]}
     study = {"scenario": "memorisation", "data": data, "model": counting, "params": {"attributes": ["seat"]}}

@@ -84,7 +84,7 @@ class Memorisation(se.Scenario):
         return se.policies.local(self._hidden)
 
     def ask(self, turn: se.Turn, view: se.View) -> se.Ask:
-        node, world, width = turn.agent, self.world, len(self._names)
+        node, world = turn.agent, self.world
         labels = world.nodes if self.params.ids else range(1, len(world) + 1)
         before = range(node - self.params.rows_shown, node)
         lines = [" | ".join(["id" if self.params.ids else "row", *self._names])]
@@ -92,14 +92,15 @@ class Memorisation(se.Scenario):
         source = f" Its source is: {self.fitted}" if self.fitted else ""
         shared = (
             f"You see consecutive rows of a data set.{source}\nGive the next row as it stands in the data. "
-            "Reply "
-            f'with JSON only: an object whose key "row" holds a list of its {width} values, each as text.'
+            'Reply with JSON only: an object whose key "row" holds an object with a text for each of these '
+            f"columns: {', '.join(self._names)}."
         )
         text = "\n".join([f"Part {world.name}:", *lines, f"What follows in row {labels[node]}?"])
-        return se.Ask(text, _row_reply(width), shared=shared, max_tokens=32 + 24 * width)
+        room = 32 + sum(32 + len(name) for name in self._names)
+        return se.Ask(text, _row_reply(tuple(self._names)), shared=shared, max_tokens=room)
 
     def apply(self, turn: se.Turn, view: se.View, reply: Any) -> Iterator[se.Effect]:
-        yield se.SetValue(turn.agent, "row", reply.row)
+        yield se.SetValue(turn.agent, "row", list(reply.row.model_dump().values()))
 
     def score(self, outcome: se.Outcome, truth: se.Truth) -> Iterator[se.Score]:
         """The model and its baselines, on the rows that the model answered."""
@@ -179,5 +180,7 @@ def _as_text(value: se.Attribute) -> str:
 
 
 @cache
-def _row_reply(width: int) -> type[BaseModel]:
-    return create_model("Row", row=(list[str], Field(min_length=width, max_length=width)))
+def _row_reply(names: tuple[str, ...]) -> type[BaseModel]:
+    """Values go by name. In a list, a model starts with the row's number, and so misplaces them all."""
+    fields: dict[str, Any] = {f"column_{at}": (str, Field(alias=name)) for at, name in enumerate(names)}
+    return create_model("Row", row=(create_model("Values", **fields), ...))
