@@ -42,7 +42,7 @@ def seconds_to_first_request(study: Path, log: Path) -> float:
     arrivals: list[float] = []
     with FakeServer(lambda chat: arrivals.append(time.monotonic()) or {"friends": [], "pairs": []}) as server:
         start = time.monotonic()
-        command("run", study, "--log", log, "--no-score", "--set", f"model.base_url={server.url}")
+        command("run", study, "--log", log, "--no-score", "--yes", "--set", f"model.base_url={server.url}")
     return arrivals[0] - start
 
 
@@ -53,7 +53,7 @@ def main(keep: Path | None) -> bool:
             Path(name, file) for file in ("s.toml", "all.duckdb", "local.duckdb", "one.duckdb")
         )
         study.write_text(STUDY.format(path=archive, url=url))
-        steps: dict[str, Usage] = {"run": command("run", study, "--log", log, "--no-score")}
+        steps: dict[str, Usage] = {"run": command("run", study, "--log", log, "--no-score", "--yes")}
         steps |= {verb: command(verb, log) for verb in ("score", "report")}
         calls, size = bytes_a_call(log)
         for verb, usage in steps.items():
@@ -63,13 +63,14 @@ def main(keep: Path | None) -> bool:
             )
         if keep:
             shutil.copy(log, keep)
-        one = command("run", study, "--log", single, "--no-score", "--set", "replicates=1")
+        one = command("run", study, "--log", single, "--no-score", "--yes", "--set", "replicates=1")
         command(
             "run",
             study,
             "--log",
             local,
             "--no-score",
+            "--yes",
             "--set",
             "replicates=1",
             "--set",

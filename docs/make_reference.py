@@ -49,7 +49,7 @@ INTERNAL = {
     "Feed": "read take",
     "Figure": "across legend",
     "ReadingsFeed": "take check",
-    "Request": "key prompt note_fault retry under_way edition token_limit slot",
+    "Request": "key prompt note_fault retry under_way edition token_limit slot room_to_think stored",
     "Results": "run_list run_results run_scores declarations tally found document",
     "Step": "effects after step index floor children settled",
     "Table": "of_any_length shown",

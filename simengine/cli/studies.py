@@ -82,6 +82,7 @@ def run(
         bool, Option("--preview", help="Print a prompt of each kind, and send nothing.")
     ] = False,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, or `local`.")] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Try the log's failed turns again.")] = False,
     full: Full = False,
     as_json: AsJson = False,
 ) -> None:
@@ -90,7 +91,16 @@ def run(
     if preview:
         print_preview(loaded, as_json)
     else:
-        run_study(loaded, log, score=not no_score, yes=yes, ray=ray, as_json=as_json, full=full)
+        run_study(
+            loaded,
+            log,
+            score=not no_score,
+            yes=yes,
+            ray=ray,
+            retry_failed=retry_failed,
+            as_json=as_json,
+            full=full,
+        )
 
 
 def stream(

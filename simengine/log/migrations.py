@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection as Connection
 from simengine.digests import digest, to_json
 from simengine.log.records import Condition, Run, versions_of
 
-FORMAT = 2
+FORMAT = 3
 COPIED = "copied"
 """The basis of scores that came from a larger log, and that the smaller one could not work out again."""
 _OPEN_IN_FORMAT_1 = ("karnataka", "facebook100", "synthetic", "field")
@@ -27,9 +27,14 @@ def format_of(connection: Connection) -> int:
 
 def migrate(connection: Connection) -> None:
     """In one transaction, so that a killed process leaves the log in one format or the other."""
-    if format_of(connection) < FORMAT:
+    if (found := format_of(connection)) < FORMAT:
         connection.begin()
-        _from_format_1(connection)
+        for column in "reading TINYINT", "thought_tokens INTEGER", "billed BOOLEAN":
+            connection.execute(f"ALTER TABLE store.attempts ADD COLUMN {column}")
+        if found == 1:
+            _from_format_1(connection)
+        else:
+            create_tables(connection)
         connection.execute(f"UPDATE store.format SET version = {FORMAT}; COMMIT; CHECKPOINT log")
 
 

@@ -121,7 +121,7 @@ def load_replies(database: Database, samples: Iterable[int], any_version: bool =
     """With `any_version`, a reply from another version of the model serves where there is no other."""
     usable = "finish != 'error'" if any_version else "settled"
     rows = database.rows(
-        "SELECT key, call_id, response, finish FROM store.attempts "
+        "SELECT key, call_id, response, finish, reading FROM store.attempts "
         f"WHERE sample IN ({', '.join(map(str, samples))}) AND {usable} ORDER BY settled"
     )
     return {row[0]: row[1:] for row in rows}
@@ -130,8 +130,21 @@ def load_replies(database: Database, samples: Iterable[int], any_version: bool =
 def replies_by_place(database: Database, run_id: str) -> Replies:
     """A run's replies by attempt and turn, for prompts that today's scenario words differently."""
     rows = database.rows(
-        "SELECT encode(attempt || '/' || turn), call_id, response, finish FROM store.attempts "
-        "WHERE call_id IN (SELECT call_id FROM run_calls WHERE run_id = ?)",
+        "SELECT encode(attempt || '/' || turn), call_id, response, finish, reading FROM store.attempts "
+        "WHERE call_id IN (SELECT call_id FROM run_calls WHERE run_id = ?) ORDER BY call_id",
         run_id,
     )
     return {row[0]: row[1:] for row in rows}
+
+
+def withdraw_cut_replies(database: Database, identity: str, window: int) -> None:
+    """Those whose prompts filled the server's window, and the outcomes that rest on them."""
+    cut = "identity = $1 AND input_tokens = $2 AND settled"
+    query = (
+        "SELECT DISTINCT run_id FROM (SELECT run_id, unnest(call_ids) AS call_id FROM store.outcomes) "
+        f"WHERE call_id IN (SELECT call_id FROM store.attempts WHERE {cut})"
+    )
+    runs = [run_id for (run_id,) in database.rows(query, identity, window)]
+    database.write({}, {"outcomes": runs, "scores": runs})
+    withdrawn = "settled = false, finish = 'error', status = 'prompt_cut'"
+    database.rows(f"UPDATE store.attempts SET {withdrawn} WHERE {cut}", identity, window)

@@ -1,4 +1,4 @@
--- Format 2. Tables live in the schema `store`; users read the views.
+-- Format 3. Tables live in the schema `store`; users read the views.
 -- A migration adds its columns and then runs this file, so new columns go last.
 CREATE SCHEMA IF NOT EXISTS store;
 
@@ -70,6 +70,7 @@ CREATE TABLE IF NOT EXISTS store.inputs (run_id VARCHAR NOT NULL, position INTEG
 CREATE TABLE IF NOT EXISTS store.parts (part_id BIGINT NOT NULL, text VARCHAR USING COMPRESSION zstd);
 
 -- Every try. Its messages are head || part || tail. Only a settled one is a reply that a turn may use.
+-- `reading` numbers the rule by which it was read, and `billed` says that the cost is the provider's own figure.
 CREATE TABLE IF NOT EXISTS store.attempts (
     call_id BIGINT NOT NULL,
     key BLOB,
@@ -98,7 +99,10 @@ CREATE TABLE IF NOT EXISTS store.attempts (
     output_tokens INTEGER,
     cost_usd DOUBLE,
     latency_s FLOAT,
-    received_at TIMESTAMP
+    received_at TIMESTAMP,
+    reading TINYINT,
+    thought_tokens INTEGER,
+    billed BOOLEAN
 );
 
 -- A call's earlier messages, each a part that is stored once. They stand between its part and its tail.
@@ -169,7 +173,8 @@ SELECT
     CASE WHEN u.reused THEN 0 ELSE u.output_tokens END AS output_tokens,
     CASE WHEN u.reused THEN 0 ELSE u.cost_usd END AS cost_usd,
     u.latency_s::DOUBLE AS latency_s, u.reused, u.finish, u.reasoning, u.http_status,
-    u.served AS served_model, u.fingerprint, s.text AS request, u.received_at
+    u.served AS served_model, u.fingerprint, s.text AS request, u.received_at,
+    CASE WHEN u.reused THEN 0 ELSE u.thought_tokens END AS thought_tokens
 FROM uses u
 JOIN store.parts p ON p.part_id = u.part_id
 LEFT JOIN histories h ON h.call_id = u.call_id

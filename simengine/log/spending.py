@@ -1,17 +1,15 @@
 """What a log knows of money: spent, set aside, and waiting in batches."""
 
 from collections.abc import Awaitable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
 from simengine.log.database import Database
 from simengine.log.writer import Writer
+from simengine.models.batch_api import Batch
 from simengine.models.budget import Prepaid
 from simengine.models.prices import Tariff
-
-if TYPE_CHECKING:
-    from simengine.models.batch_api import Batch
 
 _UNSEEN_SHARE = 0.05
 """Of the budget: the most that is spent before the log's own file hears of it."""
@@ -109,30 +107,28 @@ class BatchLedger:
         batches: dict[str, Any] = {}
         for call in pending:
             if call.result is None:
-                from simengine.models.batch_api import Batch  # It loads the openai package, which is slow.
-
                 batch = batches.setdefault(call.batch, Batch(call.batch, {}, call.file_id, call.batch_id))
                 batch.items[call.key] = call.sent
         self.open_batches = list(batches.values())
 
-    def uploaded(self, batch: "Batch", reserved: dict[bytes, float]) -> Awaitable[None]:
+    def uploaded(self, batch: Batch, reserved: dict[bytes, float]) -> Awaitable[None]:
         for key, sent in batch.items.items():
             self._add(batch, "item", key, orjson.dumps([sent, reserved[key]]))
         return self._commit(batch, "uploaded", batch.file_id)
 
-    def submitted(self, batch: "Batch") -> Awaitable[None]:
+    def submitted(self, batch: Batch) -> Awaitable[None]:
         return self._commit(batch, "submitted", batch.batch_id)
 
-    def closed(self, batch: "Batch", lines: dict[bytes, dict[str, Any]]) -> Awaitable[None]:
+    def closed(self, batch: Batch, lines: dict[bytes, dict[str, Any]]) -> Awaitable[None]:
         """Replies are kept here too: the provider deletes them, and a changed study may not ask for them."""
         for key, line in lines.items():
             if (line.get("response") or {}).get("status_code") == 200:
                 self._add(batch, "result", key, orjson.dumps(line))
         return self._commit(batch, "closed", None)
 
-    def _commit(self, batch: "Batch", state: str, facts: str | None) -> Awaitable[None]:
+    def _commit(self, batch: Batch, state: str, facts: str | None) -> Awaitable[None]:
         self._add(batch, state, None, facts)
         return self._writer.committed()
 
-    def _add(self, batch: "Batch", state: str, key: bytes | None, facts: bytes | str | None) -> None:
+    def _add(self, batch: Batch, state: str, key: bytes | None, facts: bytes | str | None) -> None:
         self._writer.add("batches", (batch.name, self._sender, state, key, facts))

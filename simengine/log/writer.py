@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from simengine.errors import LogError
 from simengine.log.database import Database
 from simengine.models.protocol import Request, Response
+from simengine.models.reading import READING
 from simengine.models.verdict import Verdict
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ _REST_AFTER_CHECKPOINT = 25
 """Times as long as it took, so that a large log spends little on them and can still be copied between two."""
 _PAID = {"attempts", "batches"}
 
-REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter"})
+REPLY_FINISHES = frozenset({"stop", "length", "refusal", "content_filter", "declined", "out_of_room"})
 """A try that ended any other way is history, and never settles a turn."""
 
 
@@ -103,6 +104,7 @@ class Writer:
                 *(identity, response.served, response.fingerprint),
                 *(response.input_tokens, response.cached_tokens, response.cache_write_tokens),
                 *(response.output_tokens, response.cost_usd, response.latency_s, time.time_ns() // 1000),
+                *(READING, response.thought_tokens, response.billed),
             ),
         )
         if verdict.probabilities:

@@ -19,7 +19,6 @@ MOST_BYTES = 190_000_000
 MOST_SUBMISSIONS = 5
 """Of one call, in one sitting."""
 _QUIET_S = 0.3
-_LINE = b'{"custom_id":"%b","method":"POST","url":"/v1/chat/completions","body":%b}\n'
 
 Gathered = dict[bytes, tuple[Request, bytes, str]]
 """By key: the request, its line in the batch's file, and its body less the messages."""
@@ -115,7 +114,7 @@ class BatchModel:
 
     def _gather(self, request: Request) -> None:
         body, sent = self._builder.body(request)
-        line = _LINE % (request.key.hex().encode(), body)
+        line = self._api.line(request.key, body)
         if len(self._gathered) >= MOST_REQUESTS or self._bytes + len(line) > self._most_bytes:
             self._flush()
         self._gathered[request.key] = (request, line, sent)

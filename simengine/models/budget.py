@@ -6,15 +6,25 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from simengine.errors import ModelError
+from simengine.models.choice import ModelChoice
 from simengine.models.prices import Tariff
 from simengine.models.protocol import Fault, Model, Request, Response
 
 _CALLS_PER_BLOCK = 32
 _MOST_OF_THE_BUDGET_PER_BLOCK = 0.01
 _TEMPLATE_TOKENS = 64
+_UNBOUNDED_THOUGHT = 8192
+"""What a call may bill beyond its limit, at an endpoint that is not known to keep to it."""
+_MARGIN = 4
+"""Times the dearest call that passed its bound."""
 
 Save = Callable[[float, float], Awaitable[None]]
 """Commits the most that can have been spent, and the part of it that went on calls of unknown fate."""
+Bound = Callable[[], tuple[float, float]]
+"""The most that a call should cost, and how much more it might. Both may grow while it waits.
+
+It goes beside other calls only if the budget could bear that risk for each of them.
+"""
 
 
 class Prepaid(NamedTuple):
@@ -36,18 +46,22 @@ class Budget:
         self._ceiling = 0.0
         self._inherited = bool(prepaid)
         self._saved: asyncio.Future[None] | None = None
-        self._queue: deque[tuple[asyncio.Future[None], float]] = deque()
+        self._queue: deque[tuple[asyncio.Future[float], Bound]] = deque()
         self._error: BaseException | None = None
 
-    async def reserve(self, key: bytes, most: float) -> float:
-        """Set aside `most`, or what was set aside earlier for this key. Returns the amount."""
+    @property
+    def capped(self) -> bool:
+        return self._cap is not None
+
+    async def reserve(self, key: bytes, bound: Bound) -> float:
+        """Set aside the most that a call could cost, or what was set aside for it earlier. Returns that."""
         if key in self._prepaid:
             self._holders += 1
             return self._prepaid.pop(key).held
         turn = asyncio.get_running_loop().create_future()
-        self._queue.append((turn, most))
+        self._queue.append((turn, bound))
         self._grant()
-        await turn
+        most = await turn
         if self._cap is not None:
             if (needed := self._spent + self._held) > self._ceiling:
                 block = min(_CALLS_PER_BLOCK * most, _MOST_OF_THE_BUDGET_PER_BLOCK * self._cap)
@@ -98,8 +112,10 @@ class Budget:
 
     def _grant(self) -> None:
         while self._queue:
-            turn, most = self._queue[0]
-            fits = self._cap is None or not most or self._spent + self._held + most <= self._cap
+            turn, bound = self._queue[0]
+            most, risk = bound()
+            needed = self._spent + self._held + most + (risk * (self._holders + 1) if self._holders else 0)
+            fits = self._cap is None or not (most or risk) or needed <= self._cap
             if not (fits or self._error or turn.done()):
                 if self._holders:
                     return  # Calls in flight will cost less than was set aside for them.
@@ -112,7 +128,7 @@ class Budget:
             else:
                 self._held += most
                 self._holders += 1
-                turn.set_result(None)
+                turn.set_result(most)
 
     def _exhausted(self, most: float) -> ModelError:
         unlogged = self._unlogged
@@ -129,10 +145,15 @@ def most_cost(tariff: Tariff, request: Request) -> float:
 
 
 class Metered:
-    def __init__(self, model: Model, budget: Budget, tariff: Tariff, *, first_alone: bool) -> None:
-        self._model, self._budget, self._tariff = model, budget, tariff
-        self._stretch = 1.0
-        self._first = asyncio.Lock() if first_alone else None
+    """For a function that has no price and reports its costs, the calls so far are all there is to go by."""
+
+    def __init__(self, model: Model, budget: Budget, choice: ModelChoice) -> None:
+        self._model, self._budget, self._tariff = model, budget, choice.tariff
+        self._habits, batch = choice.builder.habits, choice.settings.batch
+        unsure = not (batch or choice.builder.dialect.keeps_to_limit)
+        self._risk = choice.tariff.cost(0, _UNBOUNDED_THOUGHT) if choice.tariff and unsure else 0.0
+        self._dearest = 0.0 if choice.tariff else self._habits.dearest_usd
+        self._first = None if batch else asyncio.Lock()
 
     async def complete(self, request: Request) -> Response:
         # The first reply shows whether the endpoint keeps to the limit on output, so the rest wait for it.
@@ -145,8 +166,14 @@ class Metered:
         return await self._metered(request)
 
     async def _metered(self, request: Request) -> Response:
-        most = most_cost(self._tariff, request)
-        reserved = await self._budget.reserve(request.key, most * self._stretch)
+        priced = most_cost(self._tariff, request) if self._tariff else 0.0
+
+        def bound() -> tuple[float, float]:
+            if not self._tariff:
+                return self._dearest, _MARGIN**2 * self._dearest
+            return max(priced * max(self._habits.bill, 1), _MARGIN * self._dearest), self._risk
+
+        reserved = await self._budget.reserve(request.key, bound)
         try:
             response = await self._model.complete(request)
         except Fault as fault:
@@ -159,10 +186,9 @@ class Metered:
                 self._budget.settle(reserved, 0)
             raise
         cost = response.cost_usd
-        if cost and most and (cost > most or (response.output_tokens or 0) > request.token_limit):
-            # Some endpoints bill reasoning beyond the limit. Then no bound is sure, so leave a wide margin.
-            self._stretch = max(self._stretch, 4 * cost / most)
-        self._budget.settle(reserved, cost)
+        if cost and (cost > priced or (response.output_tokens or 0) > request.token_limit):
+            self._dearest = max(self._dearest, cost)
+        self._budget.settle(reserved, cost if self._tariff else cost or 0)
         return response
 
     async def close(self) -> None:

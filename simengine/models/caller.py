@@ -11,17 +11,22 @@ from simengine.errors import RunError
 from simengine.models.options import forms, pooled
 from simengine.models.prompt import Prompt
 from simengine.models.protocol import NoTokenProbabilities, Request, Response
+from simengine.models.reading import READING
 from simengine.models.schema import SentSchema, reply_schema
 from simengine.models.verdict import Accept, Verdict, judge, repair_messages
 
-Logged = tuple[int, str, str]
-"""A reply in the log: its call id, text and finish reason."""
+_ATTEMPTS_IN_A_ROUND = 100
+"""A failed turn that is tried again starts a new round, whose attempts are numbered on from here."""
+
+Logged = tuple[int, str, str, int | None]
+"""A reply in the log: its call id, text and finish reason, and the rule by which it was read."""
 
 Replies = dict[bytes, "Logged | asyncio.Event"]
 """Replies by key. An event stands for a request that is in flight."""
 
-Review = Callable[[str, str], Awaitable[Verdict]]
-"""Judges a reply by its text and finish reason."""
+Judge = Callable[[str, str, int | None], Verdict]
+Review = Callable[[str, str, int | None], Awaitable[Verdict]]
+"""Both take a reply as the log has it."""
 
 
 class Backend(Protocol):
@@ -57,6 +62,8 @@ class Caller:
         self._sharing = sharing
         self._backend = backend
         self.source = sharing.source
+        self.retry_up_to = 0
+        """A turn that failed at a call with an id up to this is tried again."""
         self.used: set[int] = set()
         """The ids of the calls that the run has drawn on."""
 
@@ -69,7 +76,11 @@ class Caller:
         """The turn's effects (None if it failed), the calls made, and the calls reused."""
         schema = reply_schema(ask.reply)
         verdict, made, reused = await self._settle(
-            turn, Prompt.of(ask), schema, ask.max_tokens, lambda text, end: judge(text, end, schema, accept)
+            turn,
+            Prompt.of(ask),
+            schema,
+            ask.max_tokens,
+            lambda text, end, rule: judge(text, end, rule, schema, accept),
         )
         return verdict.effects, made, reused
 
@@ -90,13 +101,15 @@ class Caller:
             found.append(verdict.probabilities)
         return pooled(choice, found), made, reused
 
+    async def has_reply(self, key: bytes, source: Source | None) -> bool:
+        return key in await self._replies_from(source)
+
     async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
         """The reply to one request, its verdict, and whether the model was called for it."""
-        source = request.schema.source
-        replies = await self._sharing.replies(source) if source else self._replies
+        replies = await self._replies_from(request.schema.source) if request.schema.source else self._replies
         while isinstance(logged := replies.get(request.key), asyncio.Event):
             await logged.wait()
-        fresh = logged is None
+        fresh = logged is None and request.stored is None
         if logged is None:
             logged, verdict = await self._call(request, review, replies)
         else:
@@ -108,51 +121,68 @@ class Caller:
         if self._backend:
             self._backend.record(request, response, Verdict(status))
 
-    async def _settle(
-        self,
-        turn: str,
-        first: Prompt,
-        schema: SentSchema,
-        max_tokens: int,
-        judged: Callable[[str, str], Verdict],
-    ) -> tuple[Verdict, int, int]:
-        prompt, made = first, 0
+    async def _replies_from(self, source: Source | None) -> Replies:
+        return await self._sharing.replies(source) if source else self._replies
 
-        async def review(text: str, finish: str) -> Verdict:
-            return judged(text, finish)
+    async def _settle(
+        self, turn: str, first: Prompt, schema: SentSchema, max_tokens: int, judged: Judge
+    ) -> tuple[Verdict, int, int]:
+        async def review(text: str, finish: str, reading: int | None) -> Verdict:
+            return judged(text, finish, reading)
 
         # A model that writes nothing has nothing to repair.
-        for attempt in range(1 if schema.source == "tokens" else self._repairs + 1):
-            key = self.key(prompt, schema, turn, attempt)
+        repairs = 0 if schema.source == "tokens" else self._repairs
+        prompt, stored, made, start, attempt = first, None, 0, 0, 0
+        unusable: list[Logged] = []
+        while True:
+            key = self.key(prompt, schema, turn, start + attempt)
             logged = self._replies.get(key)
             if isinstance(logged, tuple):
-                verdict = judged(logged[1], logged[2])
+                verdict = judged(logged[1], logged[2], logged[3])
                 self.used.add(logged[0])
             else:
-                request = Request(key, turn, prompt, schema, max_tokens, attempt, self.note_fault)
+                request = Request(
+                    key, turn, prompt, schema, max_tokens, attempt, self.note_fault, stored=stored
+                )
                 logged, verdict, fresh = await self.fetch(request, review)
                 made += fresh
-            if verdict.complaint is None:
-                break
-            prompt = first.repaired(*repair_messages(logged[1], verdict.complaint, schema))
-        return verdict, made, attempt + 1 - made
+            if verdict.effects is not None:
+                return verdict, made, len(unusable) + 1 - made
+            unusable.append(logged)
+            if verdict.complaint is not None and attempt < repairs:
+                prompt = first.repaired(*repair_messages(logged[1], logged[3], verdict.complaint, schema))
+                stored, attempt = None, attempt + 1
+                continue
+            prompt, start, attempt = first, start + _ATTEMPTS_IN_A_ROUND, 0
+            if 0 < logged[0] <= self.retry_up_to:
+                stored = _readable_now(unusable, judged)
+            elif not await self.has_reply(self.key(first, schema, turn, start), schema.source):
+                return verdict, made, len(unusable) - made
 
     async def _call(self, request: Request, review: Review, replies: Replies) -> tuple[Logged, Verdict]:
         if (backend := self._backend) is None:
             raise RunError(f"the log has no reply to the prompt of turn {request.turn}")
         landed = replies[request.key] = asyncio.Event()
         try:
-            response = await backend.complete(request)
+            response = request.stored or await backend.complete(request)
             verdict = Verdict("unchecked")
             try:
-                verdict = await review(response.text, response.finish)
+                verdict = await review(response.text, response.finish, READING)
             finally:
                 # Even a crash in the scenario must not lose the reply.
                 call_id = backend.record(request, response, verdict)
             await backend.committed()
-            logged = replies[request.key] = (call_id, response.text, response.finish)
+            logged = replies[request.key] = (call_id, response.text, response.finish, READING)
             return logged, verdict
         finally:
             if replies[request.key] is landed:
                 del replies[request.key]
             landed.set()
+
+
+def _readable_now(replies: Sequence[Logged], judged: Judge) -> Response | None:
+    """The first that today's rule can use, of those that an earlier one could not."""
+    for _, text, finish, reading in replies:
+        if reading != READING and judged(text, finish, READING).effects is not None:
+            return Response(text, finish, cost_usd=0.0)
+    return None

@@ -12,7 +12,7 @@ from simengine.models.embedded.weights import is_toy
 from simengine.models.prices import Tariff
 from simengine.models.requests import RequestBuilder
 from simengine.models.scripted import Script
-from simengine.models.settings import OPENAI_URL, ModelSettings
+from simengine.models.settings import ANTHROPIC_URL, OPENAI_URL, ModelSettings
 
 
 def environment(folders: Iterable[Path]) -> dict[str, str]:
@@ -53,13 +53,34 @@ class ModelChoice:
 
     def key(self) -> str | None:
         """Asked for only when a call is due, so that a finished study needs no key."""
-        name = self.settings.key_variable
-        key = self.secrets.get(name or "", "").strip()
-        if not key and (self.settings.api_key_env or self.settings.endpoint == OPENAI_URL):
-            raise StudyError(f"There is no API key. Set {name} in the environment, or in a file named .env.")
-        if not (key.isascii() and key.isprintable()):
+        settings = self.settings
+        needed = bool(settings.api_key_env) or settings.endpoint in (OPENAI_URL, ANTHROPIC_URL)
+        return self._secret(settings.key_variable, "API key" if needed else None)
+
+    def headers(self) -> dict[str, str]:
+        """For every request, with the key."""
+        key, headers = self.key(), {"Content-Type": "application/json", "User-Agent": "simengine"}
+        if self.builder.dialect.messages_api:
+            headers |= {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        elif key:
+            headers |= {"Authorization": f"Bearer {key}"} | (
+                {"api-key": key} if self.builder.api == "azure" else {}
+            )
+        own = {
+            name: str(self._secret(variable, f"value for the header {name}"))
+            for name, variable in self.settings.headers_env.items()
+        }
+        return {name: one for name, one in headers.items() if name.lower() not in map(str.lower, own)} | own
+
+    def _secret(self, name: str | None, needed_as: str | None) -> str | None:
+        secret = self.secrets.get(name or "", "").strip()
+        if not secret and needed_as:
+            raise StudyError(
+                f"There is no {needed_as}. Set {name} in the environment, or in a file named .env."
+            )
+        if not (secret.isascii() and secret.isprintable()):
             raise StudyError(f"The key in {name} has a line break or an odd character in it. Paste it again.")
-        return key or None
+        return secret or None
 
     def document(self) -> dict[str, Any]:
         toy = self.weights is not None and is_toy(self.weights)

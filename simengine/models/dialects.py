@@ -1,4 +1,4 @@
-"""How OpenAI-compatible endpoints differ, as one table. What it does not foresee is learnt from 400s."""
+"""How endpoints differ, as one table. What it does not foresee is learnt from 400s."""
 
 import re
 from typing import Any, Literal, NamedTuple
@@ -33,6 +33,13 @@ class Dialect(NamedTuple):
     bare_429_is_final: bool = False
     """A 429 with no Retry-After is a spending cap."""
     routes_by_cache_key: bool = False
+    least_cached: int = 1024
+    """No shorter prefix is cached."""
+    messages_api: bool = False
+    """It speaks Anthropic's protocol, and not OpenAI's."""
+    batches: bool = True
+    keeps_to_limit: bool = False
+    """It is known to bill no output beyond the limit, reasoning included."""
 
 
 DIALECTS = {
@@ -42,9 +49,12 @@ DIALECTS = {
         token_field="max_completion_tokens",
         per_digit=DIGITS_IN_GROUPS,
         routes_by_cache_key=True,
+        keeps_to_limit=True,
     ),
     "azure": Dialect(
-        r".*\.azure\.(com|us|cn)",
+        r".*\.azure(-api)?\.(com|us|cn|net)",
+        routes_by_cache_key=True,
+        keeps_to_limit=True,
         dropped_keywords=BOUNDS,
         token_field="max_completion_tokens",
         per_digit=DIGITS_IN_GROUPS,
@@ -52,29 +62,41 @@ DIALECTS = {
     "anthropic": Dialect(
         r"api\.anthropic\.com",
         dropped_keywords=BOUNDS,
-        ignored=("seed", "logprobs", "presence_penalty", "frequency_penalty", "reasoning_effort"),
+        ignored=("seed", "logprobs", "presence_penalty", "frequency_penalty", "top_logprobs"),
+        messages_api=True,
+        keeps_to_limit=True,
         max_temperature=1.0,
         bare_429_is_final=True,
     ),
-    "gemini": Dialect(r"generativelanguage\.googleapis\.com", refused=("seed",)),
-    "openrouter": Dialect(
-        r"openrouter\.ai", adds={"provider": {"require_parameters": True}, "transforms": []}
+    "gemini": Dialect(
+        r"generativelanguage\.googleapis\.com",
+        refused=("seed",),
+        most_items=100,
+        least_cached=4096,
+        batches=False,
     ),
-    "vllm": Dialect(refused=("guided_json", "guided_regex", "guided_choice", "guided_grammar")),
-    "llama.cpp": Dialect(most_items=200),
-    "ollama": Dialect(r".*:11434", most_items=200, ignored=("max_completion_tokens", "n")),
+    "groq": Dialect(r"api\.groq\.com"),
+    "together": Dialect(r"api\.together\.(xyz|ai)", batches=False),
+    "deepseek": Dialect(r"api\.deepseek\.com", batches=False),
+    "openrouter": Dialect(
+        r"openrouter\.ai", adds={"provider": {"require_parameters": True}, "transforms": []}, batches=False
+    ),
+    "vllm": Dialect(
+        refused=("guided_json", "guided_regex", "guided_choice", "guided_grammar"), keeps_to_limit=True
+    ),
+    "llama.cpp": Dialect(most_items=200, batches=False, keeps_to_limit=True),
+    "ollama": Dialect(r".*:11434", most_items=200, ignored=("max_completion_tokens", "n"), batches=False),
     # White space stays the model's choice. Held to one line, a small model gives only empty lists of pairs.
     "embedded": Dialect(),
 }
-
-THINKS = re.compile(r"(^|/)(o\d|gpt-([5-9]|oss))|gemini-(2\.5|[3-9])|deepseek-r|qwen3|qwq|think|reason", re.I)
-"""Models whose hidden reasoning counts toward the limit on output."""
 
 CACHES_AT_BREAKPOINTS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 """OpenAI models that reuse a prefix only up to a marked point, and charge for writing to the cache."""
 
 
 def dialect_at(url: str) -> str:
+    if urlsplit(url).query:
+        return "azure"  # Only its api-version is allowed there.
     address = urlsplit(url).netloc
     return next((name for name, one in DIALECTS.items() if re.fullmatch(one.address, address)), "generic")
 

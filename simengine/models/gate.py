@@ -127,7 +127,7 @@ class Gate:
 
     def _note_fault(self, fault: Fault, sent_at: float, sent_in_round: int) -> None:
         now = monotonic()
-        if fault.stop or fault.status == "adapted":
+        if fault.stop or fault.status in ("adapted", "needed_room"):
             if isinstance(fault.stop, ModelError):
                 self.halt(fault.stop)
             return
@@ -145,7 +145,7 @@ class Gate:
             self._failing_since = now + (fault.retry_after or 0)
         never_reached = fault.status == "unreachable" and not self.answers
         patience = FIRST_CONTACT_S if never_reached else OUTAGE_S
-        remedy = "Check model.base_url, and that the server is up." if never_reached else "Nothing is lost."
+        remedy = "Check model.base_url, the network and any proxy." if never_reached else "Nothing is lost."
         # While older calls are in flight, the endpoint may be slow rather than down.
         if now - self._failing_since > patience and self.in_flight == 1:
             fault.stop = ModelError(

@@ -1,19 +1,18 @@
-"""One try at an OpenAI-compatible endpoint."""
+"""One try at an endpoint."""
 
 import asyncio
-import sys
-from contextlib import suppress
+from collections.abc import Mapping
 from time import monotonic
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from simengine.errors import ModelError
 from simengine.models.answers import Interpreter
+from simengine.models.connection import open_session
 from simengine.models.protocol import Fault, Request, Response
+from simengine.models.refusals import PROXY_REMEDY
 from simengine.models.requests import RequestBuilder
-from simengine.models.settings import is_this_machine
 
 _BASE_TIMEOUT_S = 120
 _SECONDS_PER_TOKEN = 0.05
@@ -23,17 +22,28 @@ class HttpModel:
     def __init__(
         self,
         url: str,
-        key: str | None,
+        headers: Mapping[str, str],
         builder: RequestBuilder,
         interpreter: Interpreter,
         timeout_s: float | None,
     ) -> None:
-        self._url = URL(f"{url}/chat/completions")
-        self._key, self._builder, self._interpreter, self._timeout_s = key, builder, interpreter, timeout_s
+        base, _, query = url.partition("?")
+        self._url = URL(
+            f"{base}/{'messages' if builder.dialect.messages_api else 'chat/completions'}"
+        ).with_query(query)
+        self._headers, self._builder, self._interpreter, self._timeout_s = (
+            headers,
+            builder,
+            interpreter,
+            timeout_s,
+        )
         self._session: aiohttp.ClientSession | None = None
 
     async def complete(self, request: Request) -> Response:
-        session = self._session or self._open()
+        if (session := self._session) is None:
+            request.under_way = False
+            session = self._session = open_session(self._url, self._headers, self._timeout_s)
+            request.under_way = True
         if request.edition != self._builder.edition:
             # The endpoint taught us something while this call queued.
             request.under_way = False
@@ -60,41 +70,26 @@ class HttpModel:
         if self._session:
             await self._session.close()
 
-    def _open(self) -> aiohttp.ClientSession:
-        _allow_more_sockets()
-        host = self._url.host or ""
-        headers = {"Content-Type": "application/json", "User-Agent": "simengine"}
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=headers | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
-            proxy=None if is_this_machine(host) or proxy_bypass(host) else getproxies().get(self._url.scheme),
-        )
-        return self._session
-
     def _fault(self, error: Exception, response: Response) -> Fault:
         # Only the error's kind is kept where its text could quote the request, and so the key.
         connecting = isinstance(error, aiohttp.ClientConnectorError)
         response.text = str(error) if connecting else type(error).__name__
         if isinstance(error, aiohttp.ClientSSLError):
-            stop = ModelError(f"{response.text}. Check model.base_url, and this machine's certificates.")
+            stop = ModelError(
+                f"{response.text}. Check model.base_url. If your network has a certificate of its own, "
+                "install it on this machine, or name its file in SSL_CERT_FILE."
+            )
             return Fault("rejected", response, stop=stop)
-        if connecting:
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            response.text = f"The proxy answered {error.status}"
+            if error.status < 500:
+                remedy = PROXY_REMEDY if error.status == 407 else "Ask for it to allow this endpoint."
+                return Fault("rejected", response, stop=ModelError(f"{response.text}. {remedy}"))
+        if isinstance(error, aiohttp.ClientProxyConnectionError):
+            response.text = f"no connection to the proxy at {error.host}:{error.port}"
+        if connecting or isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ConnectionTimeoutError):
             return Fault("unreachable", response)
         if isinstance(error, TimeoutError):
             response.text = f"no complete answer within {response.latency_s:.0f} s"
             return Fault("timeout", response, maybe_billed=True)
         return Fault("connection_lost", response, maybe_billed=True)
-
-
-def _allow_more_sockets() -> None:
-    """The usual limit of 256 or 1,024 open files is below what a wide study needs."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 10_000 if hard == resource.RLIM_INFINITY else min(hard, 10_000)
-        if 0 <= soft < wanted:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -16,6 +16,7 @@ from simengine.engine.choices import Choice, Source
 from simengine.engine.steps import Ask
 from simengine.errors import InvalidReply
 from simengine.models.prompt import Prompt
+from simengine.models.reading import READING
 from simengine.models.schema import ReplySchema, SentSchema
 from simengine.models.verdict import Verdict, judge
 from simengine.text import one_line
@@ -63,11 +64,11 @@ class Form:
         lines = (f"{label}. {one_line(one)}" for label, one in zip(self._labels, self._options, strict=True))
         return Prompt.of(replace(ask, prompt="\n".join([ask.prompt, *lines, self._instruction])))
 
-    def judge(self, text: str, finish: str) -> Verdict:
+    def judge(self, text: str, finish: str, reading: int | None = READING) -> Verdict:
         """Its `probabilities` are by option, and add up to 1."""
-        return _judged(self, text, finish)
+        return _judged(self, text, finish, reading)
 
-    def _from_stated(self, text: str, finish: str) -> Verdict:
+    def _from_stated(self, text: str, finish: str, reading: int | None) -> Verdict:
         found: dict[str, float] = {}
 
         def accept(reply: Any) -> tuple[()]:
@@ -80,18 +81,17 @@ class Form:
             return ()
 
         assert isinstance(self.schema, ReplySchema)
-        verdict = judge(text, finish, self.schema, accept)
+        verdict = judge(text, finish, reading, self.schema, accept)
         if verdict.effects is None:
             return verdict
         return verdict._replace(probabilities=_normalised({one: found[one] or _STATED_ZERO for one in found}))
 
     def _from_tokens(self, text: str, finish: str) -> Verdict:
         if finish != "stop":
-            return Verdict("filtered" if finish == "content_filter" else "refused")
+            return Verdict({"content_filter": "filtered", "declined": "declined"}.get(finish, "refused"))
         if not (listed := _listed_tokens(text)):
-            return Verdict(
-                "invalid", None, 'It is no object of log probabilities, as in {"Yes": -0.2, "No": -1.7}.'
-            )
+            problem = 'It is no object of log probabilities, as in {"Yes": -0.2, "No": -1.7}.'
+            return Verdict("invalid", None, problem)
         masses = dict.fromkeys(map(str.casefold, self._labels), 0.0)
         for token, chance in listed.items():
             if (word := token.strip(_AROUND_A_TOKEN).casefold()) in masses:
@@ -111,10 +111,13 @@ class Form:
 
 
 @lru_cache(maxsize=65_536)
-def _judged(form: Form, text: str, finish: str) -> Verdict:
+def _judged(form: Form, text: str, finish: str, reading: int | None) -> Verdict:
     """Many turns draw on one reply."""
-    read = form._from_tokens if form.schema.source == "tokens" else form._from_stated
-    return read(text, finish)
+    return (
+        form._from_tokens(text, finish)
+        if form.schema.source == "tokens"
+        else form._from_stated(text, finish, reading)
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 Nothing here waits or reads a clock, so it can be tested against a simulated provider.
 """
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from math import inf
@@ -101,6 +102,7 @@ _SHARE = 0.992
 _TIMER_SLACK = 0.006
 _CATCH_UP = 0.5
 _CHARS_PER_TOKEN = 4
+_SECONDS, _DAY_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}, 86_400
 _DEBIT_RULES = ("larger", "sum", "prompt")
 
 
@@ -170,11 +172,14 @@ class _Limit:
         self._chosen = self.rate or inf
         self._names = [f"x-ratelimit-{fact}-{unit}" for fact in ("limit", "remaining", "renewalperiod")]
         self._stated = self._remaining = 0.0
+        self._unit, self._looked = unit, False
 
     def gap(self, size: int, token_limit: int) -> float:
         return 1 / (self.rate * (1 if self.has_room else _SHARE))
 
     def read(self, now: float, headers: Mapping[str, str]) -> bool:
+        if not self._looked:
+            self._looked = self._choose_headers(headers)
         if self._names[0] not in headers:
             return False
         stated, remaining, period = (_number(headers.get(name)) for name in self._names)
@@ -182,6 +187,18 @@ class _Limit:
             rate = stated / (period if period > 0 else 60)
             self.rate, self._stated, self._remaining = min(rate, self._chosen), stated, remaining
             self.has_room = rate < self._chosen and remaining > 0.6 * self.rate + 2
+        return stated > 0
+
+    def _choose_headers(self, headers: Mapping[str, str]) -> bool:
+        """True once there is a limit to go by."""
+        if self._unit == "requests" and "anthropic-ratelimit-requests-limit" in headers:
+            self._names[:2] = (f"anthropic-ratelimit-requests-{fact}" for fact in ("limit", "remaining"))
+        stated, remaining = (_number(headers.get(name)) for name in self._names[:2])
+        parts = re.findall(r"([\d.]+)(ms|h|m|s)", headers.get(f"x-ratelimit-reset-{self._unit}", ""))
+        refill = sum(_number(count) * _SECONDS[unit] for count, unit in parts)
+        # Groq states a day's requests under the same name. The time in which they come back gives it away.
+        if 0 <= remaining < stated and 0.8 < refill * stated / (stated - remaining) / _DAY_S < 1.2:
+            self._names[0] = "a daily quota, which sets no pace"
         return stated > 0
 
 

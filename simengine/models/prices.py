@@ -9,12 +9,19 @@ from urllib.parse import urlsplit
 from simengine.models.settings import ModelSettings, Price, is_this_machine
 
 _BATCH_DISCOUNT = 0.5
+_MOST_SURCHARGE = 1.2
+_REGIONAL = re.compile(
+    r"\w+\.api\.openai\.com|.*\.azure(-api)?\.(com|us|cn|net)|.*\.(amazonaws\.com|api\.aws)"
+    r"|[\w-]+-aiplatform\.googleapis\.com"
+)
 
 
 class Tariff(NamedTuple):
     tiers: tuple[tuple[int, Price], ...]
     """Each price applies to prompts longer than its number of tokens. Longest first."""
     factor: float = 1.0
+    surcharge: float = 1.0
+    """The most that a regional host may add. Costs include it."""
 
     def cost(self, tokens_in: float, tokens_out: float, cached: float = 0, written: float = 0) -> float:
         price = self.tiers[0][1] if len(self.tiers) == 1 else self._price(tokens_in)
@@ -23,7 +30,7 @@ class Tariff(NamedTuple):
             dollars += cached * (price.cached_input - price.input)
         if written and price.cache_write is not None:
             dollars += written * (price.cache_write - price.input)
-        return dollars * self.factor / 1e6
+        return dollars * self.factor * self.surcharge / 1e6
 
     def most(self, tokens_in: float, tokens_out: float) -> float:
         """The cost if nothing is read from a cache, and all is written to one."""
@@ -41,7 +48,11 @@ def look_up(settings: ModelSettings) -> tuple[Tariff | None, int | None]:
         tiers = ((0, settings.price),)
     elif listing and "service_tier" not in settings.extra:
         tiers = _highest_tiers(listing)
-    tariff = Tariff(tiers, _BATCH_DISCOUNT if settings.batch else 1.0) if tiers else None
+    regional = (
+        _REGIONAL.fullmatch(urlsplit(settings.endpoint).hostname or "") or "inference_geo" in settings.extra
+    )
+    surcharge = _MOST_SURCHARGE if regional and not settings.price else 1.0
+    tariff = Tariff(tiers, _BATCH_DISCOUNT if settings.batch else 1.0, surcharge) if tiers else None
     return tariff, settings.context_window or (listing.context_window if listing else None)
 
 

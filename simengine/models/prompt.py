@@ -11,7 +11,7 @@ from orjson import dumps
 
 from simengine.engine.steps import Ask
 
-_SYSTEM = b'[{"role":"system","content":"'
+SYSTEM = b'[{"role":"system","content":"'
 _THEN_USER = b'"},{"role":"user","content":'
 _WRAPPING = 29
 _MOST_PARTS, _MOST_PART_BYTES = 1024, 32 << 20
@@ -24,7 +24,7 @@ class Part:
 
     def __init__(self, text: str) -> None:
         self.json = dumps(text)[1:-1]
-        self.hashed = sha256(_SYSTEM + self.json)
+        self.hashed = sha256(SYSTEM + self.json)
         self.id = int.from_bytes(self.hashed.digest()[:8], "big", signed=True)
 
 
@@ -53,10 +53,10 @@ class Prompt(NamedTuple):
         """Shared text is the system message. With a lead, that is, and the shared text opens the user's."""
         part = shared_part(ask.shared)
         if ask.lead:
-            head = _SYSTEM + dumps(ask.lead)[1:-1] + _THEN_USER + b'"'
+            head = SYSTEM + dumps(ask.lead)[1:-1] + _THEN_USER + b'"'
             return cls(head, part, dumps(f"\n\n{ask.prompt}" if ask.shared else ask.prompt)[1:] + b"}]")
         if ask.shared:
-            return cls(_SYSTEM, part, _THEN_USER + dumps(ask.prompt) + b"}]")
+            return cls(SYSTEM, part, _THEN_USER + dumps(ask.prompt) + b"}]")
         return cls(b'[{"role":"user","content":"', part, dumps(ask.prompt)[1:] + b"}]")
 
     def repaired(self, reply: str, complaint: str) -> "Prompt":
@@ -70,13 +70,13 @@ class Prompt(NamedTuple):
 
     @property
     def opens_with_part(self) -> bool:
-        return self.head == _SYSTEM
+        return self.head == SYSTEM
 
     def json(self) -> bytes:
         return b"".join((self.head, self.part.json, self.tail))
 
     def key(self, rest: bytes) -> bytes:
         """A hash of the messages and `rest`, whichever way the messages are cut into pieces."""
-        hashed = self.part.hashed.copy() if self.head == _SYSTEM else sha256(self.head + self.part.json)
+        hashed = self.part.hashed.copy() if self.head == SYSTEM else sha256(self.head + self.part.json)
         hashed.update(self.tail + rest)
         return hashed.digest()[:16]

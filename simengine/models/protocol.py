@@ -17,7 +17,10 @@ class Response:
 
     text: str
     finish: str = "stop"
-    """`stop`, `length`, `refusal` or `content_filter`; or `error` for a try that brought no usable reply."""
+    """`stop`, `length`, `refusal`, `content_filter`, `declined` or `out_of_room`.
+
+    It is `error` for a try that brought no usable reply.
+    """
     served: str | None = None
     """The model that answered, in the provider's words."""
     fingerprint: str | None = None
@@ -34,6 +37,10 @@ class Response:
     headers: Mapping[str, str] | None = None
     logprobs: list[dict[str, float]] | None = None
     """For each token of the reply, if they were asked for: the likeliest tokens' log probabilities."""
+    thought_tokens: int = 0
+    """Of the output: those that went on reasoning."""
+    billed: bool = False
+    """The cost is the provider's own figure."""
 
 
 @dataclass(slots=True)
@@ -57,6 +64,10 @@ class Request:
     """The limit on output that this try is sent with."""
     slot: int | None = None
     """Which of the embedded model's slots takes it."""
+    room_to_think: int = 0
+    """What it needs, after a try that ran out of room."""
+    stored: Response | None = None
+    """An earlier reply that serves, so that nothing is sent."""
 
     @property
     def messages(self) -> list[dict[str, Any]]:

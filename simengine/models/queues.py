@@ -1,6 +1,6 @@
 """A study's models, stacked and ready to call: retry, budget, gate, transport."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ from simengine.models.settings import ModelSettings
 
 if TYPE_CHECKING:
     from simengine.models.batch import BatchModel
-    from simengine.models.batch_api import Ledger
+    from simengine.models.batch_api import BatchApi, Ledger
 
 _SCRIPT_CONCURRENCY = 256
 BATCH_CONCURRENCY = 100_000
@@ -118,12 +118,12 @@ class ModelQueues:
             model = embedded_model(choice, gate, self._machine)
         else:
             model = self._endpoint(choice, gate)
-        if choice.tariff:
-            model = Metered(model, self._budget, choice.tariff, first_alone=not choice.settings.batch)
+        if choice.tariff or (choice.script and self._budget.capped):
+            model = Metered(model, self._budget, choice)
         return Retrying(model, gate, choice.builder)
 
     def _endpoint(self, choice: ModelChoice, gate: Gate) -> Model:
-        settings, key, tariff = choice.settings, choice.key(), choice.tariff
+        settings, headers, tariff = choice.settings, choice.headers(), choice.tariff
         ledger = self._ledger(_sender(choice))
         if not settings.batch:
             if waiting := sum(len(batch.items) for batch in ledger.open_batches):
@@ -132,18 +132,25 @@ class ModelQueues:
                     "Run with --set model.batch=true to collect it first."
                 )
             if not ledger.results:
-                return Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
+                return Gated(_http(choice, settings.url, headers, settings.timeout_s), gate)
         from simengine.models.batch import BatchModel
-        from simengine.models.batch_api import BatchApi
 
-        interpreter = Interpreter(settings, choice.builder, tariff, key)
+        interpreter = Interpreter(settings, choice.builder, tariff, choice.secrets.values())
         bound = partial(most_cost, tariff) if tariff else lambda request: 0.0
-        api = BatchApi(settings.endpoint, key, interpreter, ledger)
+        api: BatchApi
+        if choice.builder.dialect.messages_api:
+            from simengine.models.batch_anthropic import MessageBatches
+
+            api = MessageBatches(settings.url, headers, interpreter, ledger)
+        else:
+            from simengine.models.batch_openai import OpenAIBatches
+
+            api = OpenAIBatches(settings.url, headers, interpreter, ledger)
         batches = BatchModel(api, choice.builder, interpreter, ledger, self._budget, bound)
         self._batches[choice] = batches
         self._stoppable.append((choice.name, batches))
         if not settings.batch:
-            batches.direct = Gated(_http(choice, settings.endpoint, key, settings.timeout_s), gate)
+            batches.direct = Gated(_http(choice, settings.url, headers, settings.timeout_s), gate)
         return batches
 
 
@@ -164,11 +171,11 @@ def embedded_model(choice: ModelChoice, gate: Gate, machine: Machine) -> Model:
     return InPrefixOrder(Gated(model, gate), sizing)
 
 
-def _http(choice: ModelChoice, url: str, key: str | None, timeout_s: float | None) -> Model:
+def _http(choice: ModelChoice, url: str, headers: Mapping[str, str], timeout_s: float | None) -> Model:
     from simengine.models.http import HttpModel
 
-    interpreter = Interpreter(choice.settings, choice.builder, choice.tariff, key)
-    return HttpModel(url, key, choice.builder, interpreter, timeout_s)
+    interpreter = Interpreter(choice.settings, choice.builder, choice.tariff, choice.secrets.values())
+    return HttpModel(url, headers, choice.builder, interpreter, timeout_s)
 
 
 def _address(choice: ModelChoice) -> object:

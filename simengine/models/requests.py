@@ -12,20 +12,25 @@ import orjson
 
 from simengine.engine.choices import MOST_OPTIONS
 from simengine.errors import RunError, StudyError
-from simengine.models.dialects import BOUNDS, CACHES_AT_BREAKPOINTS, DIALECTS, THINKS, schema_for
-from simengine.models.prompt import Prompt
+from simengine.models.dialects import BOUNDS, CACHES_AT_BREAKPOINTS, DIALECTS, schema_for
+from simengine.models.habits import FIRST_ROOM, Habits
+from simengine.models.messages import BREAKPOINT, CACHE_CONTROL, anthropic_messages, chat_messages
 from simengine.models.protocol import Request
 from simengine.models.schema import SentSchema
 from simengine.models.settings import ModelSettings
 from simengine.models.tokens import estimate_tokens
 
-ROOM_TO_THINK = 4096
+_MOST_ROOM = 128_000
+_UNUSED_PREFIXES = 200
+"""After so many that no second call has used, the cache is not written to, which costs extra."""
 _USUAL_OUTPUT_LIMIT = 16_000
 _LEAST_ROOM = 64
 _ABOUT_THE_SCHEMA = re.compile(
-    r"schema|response.format|grammar|json_object|m(in|ax)Items|requested parameters", re.I
+    r"schema|response.format|output_config.format|grammar|json_object|m(in|ax)Items|requested parameters",
+    re.I,
 )
 _UNKNOWN_FIELD = re.compile(r"unsupported|not supported|unknown|unrecognized|not permitted", re.I)
+_NO_BOUNDS = "the endpoint refused the schema, so its bounds are left out and only checked here"
 _SHORTEN = "Show fewer attributes or fewer people, or use a model with a longer window."
 
 
@@ -37,27 +42,35 @@ class RequestBuilder:
         self.window = window
         self.edition = 0
         """Goes up with each adaptation, so that a refusal of an earlier form is simply sent again."""
-        self._settings, self._api, self._notice = settings, api, notice
+        self._settings, self.api, self._notice = settings, api, notice
         sampling = settings.sampling
         self._chosen = sampling.pop("extra", {}) | sampling
         self._chosen_limit: int | None = self._chosen.pop("max_tokens", None)
-        thinks = THINKS.search(settings.name) or settings.reasoning_effort
-        self._thinking = ROOM_TO_THINK if thinks and settings.reasoning_effort != "none" else 0
+        self.habits = Habits(reasons=settings.reasoning_effort not in (None, "none"))
         self._margin = 1.05
         """How far above our estimate the server's count of a prompt may be."""
         self._most_output: int | None = None
-        self._breakpoints = api == "openai" and bool(CACHES_AT_BREAKPOINTS.match(settings.name))
+        self._mark = b""
+        if self.dialect.messages_api or (api == "openrouter" and settings.name.startswith("anthropic/")):
+            self._mark = CACHE_CONTROL
+        elif self.dialect.routes_by_cache_key and CACHES_AT_BREAKPOINTS.match(settings.name):
+            self._mark = BREAKPOINT
+        self._unused_prefixes: set[int] = set()
+        self._prefixes_repeat = False
         self._top_tokens = MOST_OPTIONS
         self._tried_fields = {self.dialect.token_field}
         self._rest = lru_cache(maxsize=2048)(self._build)
         self._check_chosen()
 
+    def answer_room(self, request: Request) -> int:
+        """A repair gets twice that of the attempt before it."""
+        return min(request.max_tokens << request.attempt, _USUAL_OUTPUT_LIMIT)
+
     def token_limit(self, request: Request) -> int:
-        """A repair gets twice the room of the attempt before it. The window has the last word."""
+        """Room for the answer, and for such thought as the model has shown. The window has the last word."""
         limit = chosen = 1 if request.schema.source == "tokens" else self._chosen_limit
         if limit is None:
-            answer = min(request.max_tokens << request.attempt, _USUAL_OUTPUT_LIMIT)
-            limit = answer + (self._thinking << request.attempt)
+            limit = self.answer_room(request) + max(request.room_to_think, self.habits.room_to_think)
             limit = min(limit, self._most_output or limit)
         if self.window is None or request.prompt.size + limit < self.window:
             return limit
@@ -77,22 +90,43 @@ class RequestBuilder:
         prompt = request.prompt
         cacheable = prompt.opens_with_part and self.dialect.routes_by_cache_key
         rest, sent = self._rest(request.schema, request.token_limit, prompt.part.id if cacheable else None)
-        if self._api == "embedded" and "seed" not in self._chosen and request.schema.source != "tokens":
+        if self.api == "embedded" and "seed" not in self._chosen and request.schema.source != "tokens":
             # The key tells samples apart, so it gives each its own draws.
             rest = b',"seed":%d%b' % (int.from_bytes(request.key[:4], "big") >> 1, rest)
             sent = "{" + rest[1:].decode()
         if request.slot is not None:
             rest = b',"id_slot":%d%b' % (request.slot, rest)
-        if self._breakpoints and cacheable:
-            return b'{"messages":' + _with_breakpoint(prompt) + rest, sent
-        return b"".join((b'{"messages":', prompt.head, prompt.part.json, prompt.tail, rest)), sent
+        mark = (
+            self._mark if self._mark and prompt.opens_with_part and self._may_repeat(prompt.part.id) else b""
+        )
+        return (anthropic_messages if self.dialect.messages_api else chat_messages)(prompt, mark) + rest, sent
 
-    def learn_that_it_thinks(self) -> None:
-        if not self._thinking and self._chosen_limit is None:
-            self._thinking = ROOM_TO_THINK
+    def give_room_to_think(self, request: Request) -> bool:
+        """After a try whose thought took all the room. False if there is no more to give."""
+        request.room_to_think = min(max(FIRST_ROOM, 2 * request.token_limit), _MOST_ROOM)
+        if not (self.habits.reasons or self.habits.longest_thought or self._chosen_limit):
             self._notice(
                 f"{self._settings.label} reasons before it answers, so it gets more room for output."
             )
+        self.habits.reasons = True
+        return self.token_limit(request) > request.token_limit
+
+    def learn_cache(self, served: str | None, written: int) -> None:
+        """At Azure the user names the model, so only its first reply shows whether it needs a mark."""
+        if (
+            self.dialect.routes_by_cache_key
+            and not self._mark
+            and (written or CACHES_AT_BREAKPOINTS.match(served or ""))
+        ):
+            self._mark = BREAKPOINT
+            self._rest.cache_clear()
+
+    def drop_bounds(self) -> bool:
+        """For a refusal that gives no reason."""
+        if self.dialect.dropped_keywords == BOUNDS or self.dialect.schema_mode != "json_schema":
+            return False
+        self.dialect = self.dialect._replace(dropped_keywords=BOUNDS)
+        return self._changed(_NO_BOUNDS)
 
     def learn_window(self, window: int) -> bool:
         if self.window is not None and self.window <= window:
@@ -113,7 +147,9 @@ class RequestBuilder:
 
     def adapt(self, complaint: str, request: Request) -> bool:
         """Change what the endpoint objects to, if that is ours to change."""
-        change = self._adaptation(complaint, request)
+        return self._changed(self._adaptation(complaint, request))
+
+    def _changed(self, change: str | None) -> bool:
         if change:
             self.edition += 1
             self._rest.cache_clear()
@@ -127,11 +163,21 @@ class RequestBuilder:
             named.append("max_tokens")
         return named
 
+    def _may_repeat(self, prefix: int) -> bool:
+        if not self._prefixes_repeat:
+            self._prefixes_repeat = prefix in self._unused_prefixes
+            self._unused_prefixes.add(prefix)
+        return self._prefixes_repeat or len(self._unused_prefixes) <= _UNUSED_PREFIXES
+
     def _adaptation(self, complaint: str, request: Request) -> str | None:
         dialect, token_limit = self.dialect, request.token_limit
         if re.search(r"max_\w*tokens", complaint, re.I):
             other = "max_completion_tokens" if dialect.token_field == "max_tokens" else "max_tokens"
-            if _UNKNOWN_FIELD.search(complaint) and other not in self._tried_fields:
+            if (
+                _UNKNOWN_FIELD.search(complaint)
+                and other not in self._tried_fields
+                and not dialect.messages_api
+            ):
                 self._tried_fields.add(other)
                 self.dialect = dialect._replace(token_field=other)
                 return f"the limit on output is sent as {other}"
@@ -139,8 +185,8 @@ class RequestBuilder:
             if lower and self._chosen_limit is None:
                 self._most_output = max(lower)
                 return f"replies are limited to {self._most_output:,} tokens"
-        if "prompt_cache" in complaint and dialect.routes_by_cache_key:
-            self.dialect, self._breakpoints = dialect._replace(routes_by_cache_key=False), False
+        if re.search("prompt_cache|cache_control", complaint) and (dialect.routes_by_cache_key or self._mark):
+            self.dialect, self._mark = dialect._replace(routes_by_cache_key=False), b""
             return "cache hints are left out"
         if request.schema.source == "tokens":
             numbers = map(int, re.findall(r"\b\d\d?\b", complaint) if "top_logprobs" in complaint else ())
@@ -151,21 +197,23 @@ class RequestBuilder:
         about_schema = _ABOUT_THE_SCHEMA.search(complaint)
         if not about_schema or dialect.schema_mode == "none" or "response_format" in self._chosen:
             return None
-        if dialect.schema_mode == "json_object":
+        if dialect.schema_mode == "json_object" or dialect.messages_api:
             self.dialect = dialect._replace(schema_mode="none")
             return "the endpoint takes no response_format, so only the prompt asks for JSON"
         if dialect.dropped_keywords != BOUNDS:
             self.dialect = dialect._replace(dropped_keywords=BOUNDS)
-            return "the endpoint refused the schema, so its bounds are left out and only checked here"
+            return _NO_BOUNDS
         self.dialect = dialect._replace(schema_mode="json_object")
         return "the endpoint takes no schema, so it is asked for any JSON object, which is checked here"
 
     def _build(self, schema: SentSchema, token_limit: int, cache_key: int | None) -> tuple[bytes, str]:
         dialect = self.dialect
         body: dict[str, Any] = {"model": self._settings.label, dialect.token_field: token_limit}
-        if schema.source == "tokens":
+        if dialect.messages_api:
+            body = self._for_anthropic(body, schema)
+        elif schema.source == "tokens":
             body |= {"logprobs": True, "top_logprobs": self._top_tokens}
-            if self._api == "embedded":
+            if self.api == "embedded":
                 # The list is the same, and llama.cpp gives none if it draws a part of a character.
                 body["temperature"] = 0
         elif dialect.schema_mode == "json_schema":
@@ -175,33 +223,49 @@ class RequestBuilder:
             body["response_format"] = {"type": "json_object"}
         if cache_key is not None:
             body["prompt_cache_key"] = f"{cache_key % 2**64:x}"
-        if self._breakpoints:
+        if self._mark == BREAKPOINT:
             body["prompt_cache_options"] = {"mode": "explicit"}
-        for name, value in (*dialect.adds.items(), *self._chosen.items()):
+        for name, value in () if dialect.messages_api else (*dialect.adds.items(), *self._chosen.items()):
             both_tables = isinstance(value, dict) and name in dialect.adds
             body[name] = body.get(name, {}) | value if both_tables else value
         text = orjson.dumps(body)
         return b"," + text[1:], text.decode()
 
+    def _for_anthropic(self, body: dict[str, Any], schema: SentSchema) -> dict[str, Any]:
+        """It refuses what its compatible layer ignored, and a study with such settings keeps its keys."""
+        dialect = self.dialect
+        chosen = {name: one for name, one in self._chosen.items() if name not in dialect.ignored}
+        output = dict(chosen.pop("output_config", {}))
+        if dialect.schema_mode == "json_schema":
+            output.setdefault("format", {"type": "json_schema", "schema": schema_for(dialect, schema.json)})
+        if (effort := chosen.pop("reasoning_effort", None)) == "none":
+            chosen.setdefault("thinking", {"type": "disabled"})
+        elif effort:
+            output["effort"] = effort
+        if "temperature" in chosen and dialect.max_temperature:
+            chosen["temperature"] = min(chosen["temperature"], dialect.max_temperature)
+        return body | chosen | ({"output_config": output} if output else {})
+
     def _check_chosen(self) -> None:
         dialect, label = self.dialect, self._settings.label
+        if self._settings.batch and (not dialect.batches or "/deployments/" in self._settings.endpoint):
+            remedy = "Use its address that ends in /openai/v1" if dialect.batches else "Remove model.batch"
+            raise StudyError(
+                f"{self.api} takes no batches in a form that simengine sends, at this address. {remedy}."
+            )
+        if self.api == "deepseek" and "temperature" in self._chosen:
+            self._notice(f"{label}: deepseek ignores the temperature while the model reasons.")
         for name in self._chosen:
             if name in dialect.refused:
-                raise StudyError(f"{self._api} refuses the parameter '{name}'. Take it out of [model].")
+                raise StudyError(f"{self.api} refuses the parameter '{name}'. Take it out of [model].")
             if name in dialect.ignored:
-                self._notice(f"{label}: {self._api} ignores the parameter '{name}'.")
+                self._notice(f"{label}: {self.api} ignores the parameter '{name}'.")
         if self._settings.probabilities == "tokens" and "logprobs" in dialect.ignored:
-            raise StudyError(f'{self._api} gives no token probabilities. Set model.probabilities = "stated".')
+            raise StudyError(f'{self.api} gives no token probabilities. Set model.probabilities = "stated".')
         if dialect.max_temperature and self._chosen.get("temperature", 0) > dialect.max_temperature:
-            self._notice(f"{label}: {self._api} lowers the temperature to {dialect.max_temperature}.")
-        if self._api == "openrouter" and not {"order", "only"} & set(self._chosen.get("provider", ())):
+            self._notice(f"{label}: {self.api} lowers the temperature to {dialect.max_temperature}.")
+        if self.api == "openrouter" and not {"order", "only"} & set(self._chosen.get("provider", ())):
             self._notice(
                 f"{label}: OpenRouter spreads calls over several hosts. To pin one, set "
                 'model.extra = { provider = { only = ["HOST"] } }.'
             )
-
-
-def _with_breakpoint(prompt: Prompt) -> bytes:
-    system, *rest = orjson.loads(prompt.json())
-    block = {"type": "text", "text": system["content"], "prompt_cache_breakpoint": {"mode": "explicit"}}
-    return orjson.dumps([{"role": "system", "content": [block]}, *rest])

@@ -9,7 +9,7 @@ from simengine.models.requests import RequestBuilder
 
 MOST_TRIES = 12
 """For one call, counting only tries between which other calls got answers. An outage is the gate's to end."""
-_THE_GATE_WAITS = ("rate_limited", "adapted")
+_THE_GATE_WAITS = ("rate_limited", "adapted", "needed_room")
 
 
 def _backoff(retries: int) -> float:

@@ -1,6 +1,7 @@
 """A study's `[model]` table."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -15,11 +16,24 @@ from simengine.settings import Settings
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 """The default until 0.3.0."""
+ANTHROPIC_URL = "https://api.anthropic.com/v1"
 OPENAI_URL = "https://api.openai.com/v1"
 
 Api = Literal[
-    "generic", "openai", "azure", "anthropic", "gemini", "openrouter", "vllm", "llama.cpp", "ollama"
+    "generic",
+    "openai",
+    "azure",
+    "anthropic",
+    "gemini",
+    "openrouter",
+    "groq",
+    "together",
+    "deepseek",
+    "vllm",
+    "llama.cpp",
+    "ollama",
 ]
+_HEADER = re.compile(r"[\w-]+", re.ASCII)
 Positive = Annotated[float, Field(gt=0)]
 Dollars = Annotated[float, Field(ge=0)]
 
@@ -38,6 +52,8 @@ class ModelSettings(Settings):
     base_url: str | None = None
     id: str | None = None
     api_key_env: str | None = None
+    headers_env: dict[str, str] = {}
+    """Further headers, each with the name of the environment variable that holds its value."""
 
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -75,14 +91,19 @@ class ModelSettings(Settings):
     def _plain_address(cls, url: str | None) -> str | None:
         return None if url is None else clean_url(url, "model.base_url")
 
-    @field_validator("api_key_env")
+    @field_validator("api_key_env", "headers_env", mode="before")
     @classmethod
-    def _a_variable_name(cls, name: str | None) -> str | None:
-        if name is not None and not (name.isidentifier() and (name.isupper() or len(name) < 24)):
-            raise StudyError(
-                "model.api_key_env must be the name of an environment variable, not the key itself."
-            )
-        return name
+    def _variable_names(cls, given: Any, info: ValidationInfo) -> Any:
+        for name in given.values() if isinstance(given, dict) else filter(None, [given]):
+            if not (isinstance(name, str) and name.isidentifier() and (name.isupper() or len(name) < 24)):
+                raise StudyError(
+                    f"model.{info.field_name} takes the name of an environment variable, not the key itself."
+                )
+        if info.field_name == "headers_env" and not (
+            isinstance(given, dict) and all(map(_HEADER.fullmatch, given))
+        ):
+            raise StudyError('model.headers_env is a table of headers, as in { "api-key" = "MY_KEY" }.')
+        return given
 
     @field_validator("extra")
     @classmethod
@@ -111,7 +132,10 @@ class ModelSettings(Settings):
     def key_variable(self) -> str | None:
         """OPENAI_API_KEY goes to OpenAI or to OPENAI_BASE_URL, and nowhere else."""
         openai = self.endpoint in (OPENAI_URL, self._default_url)
-        return self.api_key_env or ("OPENAI_API_KEY" if openai else None)
+        usual = (
+            "OPENAI_API_KEY" if openai else "ANTHROPIC_API_KEY" if self.endpoint == ANTHROPIC_URL else None
+        )
+        return self.api_key_env or usual
 
     @property
     def embedded(self) -> bool:
@@ -123,8 +147,17 @@ class ModelSettings(Settings):
         return Path(self.name).name if self.base_url is None and os.path.isabs(self.name) else self.name
 
     @property
+    def url(self) -> str:
+        return self.base_url or (
+            ANTHROPIC_URL
+            if self.api == "anthropic" and self._default_url == OPENAI_URL
+            else self._default_url
+        )
+
+    @property
     def endpoint(self) -> str:
-        return self.base_url or self._default_url
+        """Without Azure's api-version, which makes no other model."""
+        return self.url.partition("?")[0]
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -141,10 +174,13 @@ def clean_url(url: str, key: str) -> str:
         usable = False
     if not usable:
         raise StudyError(f"{key} is not a web address. Write one such as http://127.0.0.1:8000/v1.")
-    if "@" in parts.netloc or parts.query:
-        raise StudyError(f"{key} must hold no password or query. Pass a key through model.api_key_env.")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+    if "@" in parts.netloc or not re.fullmatch(r"(api-version=[\w.-]+)?", parts.query):
+        raise StudyError(
+            f"{key} must hold no password, and no query but api-version. Pass a key through "
+            "model.api_key_env."
+        )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}{'?' if parts.query else ''}{parts.query}"
 
 
 def is_this_machine(host: str) -> bool:

@@ -1,14 +1,14 @@
 """Finding out whether an endpoint gives token probabilities, so that no model mixes the two sources."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 from simengine.errors import ModelError, RunError
 from simengine.models.choice import ModelChoice
+from simengine.models.pilot import Complete
 from simengine.models.protocol import NoTokenProbabilities, Request, Response
 
-Complete = Callable[[Request], Awaitable[Response]]
 _TRIES = 3
 
 

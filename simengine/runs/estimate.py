@@ -24,18 +24,17 @@ from simengine.log.replies import (
 from simengine.log.spending import read_spending
 from simengine.models.choice import ModelChoice
 from simengine.models.concurrency import MOST_CONCURRENT
+from simengine.models.habits import Expectation
 from simengine.models.protocol import Request
 from simengine.models.queues import BATCH_CONCURRENCY
 from simengine.models.tokens import estimate_tokens, part_tokens
 from simengine.observer import Observer
 from simengine.runs.dry import DryRun
-from simengine.runs.register import current_results, still_to_run, take_logged_ids
+from simengine.runs.register import consult_log, current_results, still_to_run
 from simengine.runs.reuse import paying_twice
 from simengine.study.design import Design, resolve
 from simengine.study.spec import Study, StudyLike
 
-_LEAST_CACHED_PREFIX = 1024
-"""Hosted providers cache no prefix that is shorter."""
 _TOKENS_PER_REPLY_BYTE = 0.6
 
 
@@ -62,9 +61,13 @@ class Demand:
     problem: str | None = None
     prefixes: set[int] = field(default_factory=set)
 
-    def add(self, model: ModelChoice, request: Request, least_output: int) -> None:
+    def add(self, model: ModelChoice, request: Request, least_output: int, expected: Expectation) -> None:
         prompt, builder = request.prompt, model.builder
-        most_output = builder.token_limit(request)
+        most_output = limit = builder.token_limit(request)
+        if request.schema.source != "tokens":
+            answer = model.settings.max_tokens or builder.answer_room(request) + round(expected.most_thought)
+            most_output = max(min(answer, limit), round(expected.most_thought * bool(builder.habits.replies)))
+            least_output += round(expected.least_thought)
         least_output = min(least_output, most_output)
         tokens = estimate_tokens(prompt, builder.dialect.per_digit)
         seen = prompt.opens_with_part and prompt.part.id in self.prefixes
@@ -76,11 +79,11 @@ class Demand:
         self.reusable_tokens += reusable
         self.least_output += least_output
         self.most_output += most_output
-        self.debited_tokens += max(tokens, most_output)
+        self.debited_tokens += max(tokens, limit)
         if tariff := model.tariff:
-            cached = reusable if reusable >= _LEAST_CACHED_PREFIX else 0
-            self.least_usd += tariff.cost(tokens, least_output, cached)
-            self.most_usd += tariff.most(tokens, most_output)
+            cached = reusable if expected.caches and reusable >= builder.dialect.least_cached else 0
+            self.least_usd += tariff.cost(tokens, least_output, cached) * expected.bill / tariff.surcharge
+            self.most_usd += tariff.most(tokens, most_output) * expected.bill
 
 
 @rare_collections()
@@ -90,6 +93,7 @@ def demands_of(
     database: Database | None = None,
     paid: Collection[bytes] = (),
     shared: SharedReplies | None = None,
+    as_told: bool = False,
 ) -> dict[str, Demand]:
     """By run id, less the replies in the log and the `paid` keys. A shared call counts for the first run."""
     demands, gave = {}, gave_tokens(database, runs) if database else {}
@@ -100,13 +104,14 @@ def demands_of(
             model = design.models[run.condition.id]
             if logged is None:
                 logged = load_replies(database, [sample], model.settings.id is not None) if database else {}
+            expected = model.builder.habits.told if as_told else model.builder.habits.expectation()
             demand = demands[run.run_id] = Demand()
             source = source_of(model, gave.get(run.condition.id))
             dry = DryRun(run, design.scenario_for(run), logged, source=source, shared=shared)
             try:
                 for _, request, reply in dry.requests():
                     if request.key not in paid:
-                        demand.add(model, request, round(len(reply) * _TOKENS_PER_REPLY_BYTE))
+                        demand.add(model, request, round(len(reply) * _TOKENS_PER_REPLY_BYTE), expected)
             except RunError as error:
                 demand.problem = str(error)
             demand.chain, demand.grows = min(dry.state.depth, demand.calls), dry.state.grows
@@ -184,11 +189,12 @@ def estimate(
     design = resolve(loaded, observer or Observer(), path)
     with Database(path) if path.exists() and path.stat().st_size else nullcontext() as database:
         if database:
-            take_logged_ids(design, Reader(database))
+            consult_log(design, Reader(database))
         return forecast(design, database)
 
 
-def forecast(design: Design, database: Database | None) -> Estimate:
+def forecast(design: Design, database: Database | None, as_told: bool = False) -> Estimate:
+    """`as_told` leaves out what the models have shown since the study started."""
     runs = still_to_run(design, current_results(design, Reader(database)) if database else {})
     logged = logged_samples(database) if database else frozenset()
     in_batches = {call.key for call in read_spending(database, {}).pending} if database else set()
@@ -200,14 +206,14 @@ def forecast(design: Design, database: Database | None) -> Estimate:
             stand_ins[run.run_id] = firsts.setdefault((run.condition.id, run.world), run)
     counted = {run.run_id: run for run in stand_ins.values()}
     shared = SharedReplies(database)
-    demands = demands_of(design, list(counted.values()), database, in_batches, shared)
+    demands = demands_of(design, list(counted.values()), database, in_batches, shared, as_told)
     # But a replicate may find its choices answered already.
     others = {
         run.run_id: run
         for run in runs
         if run.run_id not in counted and demands[stand_ins[run.run_id].run_id].chooses
     }
-    demands |= demands_of(design, list(others.values()), database, in_batches, shared)
+    demands |= demands_of(design, list(others.values()), database, in_batches, shared, as_told)
     stand_ins, counted = stand_ins | others, counted | others
     models = []
     for choice in dict.fromkeys(design.models.values()):

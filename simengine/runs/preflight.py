@@ -7,6 +7,8 @@ from simengine.log.files import missing_tail
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
 from simengine.log.spending import book_lost_tail
+from simengine.models.choice import ModelChoice
+from simengine.models.tokens import estimate_tokens
 from simengine.observer import Observer
 from simengine.results.primary import check_comparisons
 from simengine.runs.dry import DryRun
@@ -17,6 +19,9 @@ from simengine.study.design import Design
 from simengine.text import plural
 
 ASK_ABOVE_USD = 5.0
+ASK_ABOVE_TOKENS = 200_000_000
+"""Of input, where no price is known."""
+_GO_ON = "Set budget_usd, or add --yes (in Python, yes=True)."
 
 
 def preflight(design: Design, database: Database, observer: Observer, *, yes: bool) -> None:
@@ -32,9 +37,13 @@ def preflight(design: Design, database: Database, observer: Observer, *, yes: bo
     unfinished = [run for run in runs if run_results.get(run.run_id, RunResult()).status == "incomplete"]
     for model in dict.fromkeys(design.models[run.condition.id] for run in unfinished):
         if model.kind == "endpoint":
-            model.key()
+            model.headers()
     check_moved_endpoints(design, runs, database, observer, yes)
     _check_tail(database, observer, yes)
+    for model in dict.fromkeys(design.models[run.condition.id] for run in runs):
+        model.builder.habits.told = model.builder.habits.expectation()
+        if design.budget_usd is not None and (gap := _gap_in_the_cap(model)):
+            observer.notice(f"budget_usd can be passed by the calls in flight, if {gap}.")
     may_ask = design.budget_usd is None and not yes
     if not _needs_a_closer_look(design, runs, may_ask):
         return
@@ -44,27 +53,70 @@ def preflight(design: Design, database: Database, observer: Observer, *, yes: bo
         more = f" The same holds for {plural(others, 'other run')}." if others else ""
         raise StudyError(f"{estimate.problems[0]}{more} Nothing was sent.")
     low, high = estimate.cost_usd or (0, 0)
-    if may_ask and high > ASK_ABOVE_USD:
-        facts = (
-            f"This study has {plural(estimate.calls, 'call')} to make, for about ${low:,.2f} to ${high:,.2f}."
-        )
+    unpriced = sum(one.input_tokens for one in estimate.models if one.cost_usd is None)
+    if may_ask and (high > ASK_ABOVE_USD or unpriced > ASK_ABOVE_TOKENS):
+        facts = f"This study has {plural(estimate.calls, 'call')} to make"
+        facts += f", for about ${low:,.2f} to ${high:,.2f}" if high else ""
+        facts += f", with {unpriced:,} tokens of input at a price that is not known." if unpriced else "."
+        remedy = f"Give model.price. {_GO_ON}" if unpriced else _GO_ON
         if not observer.confirm(f"{facts} Go on?"):
-            raise StudyError(f"{facts} Nothing was sent. Set budget_usd, or add --yes (in Python, yes=True).")
+            raise StudyError(f"{facts} Nothing was sent. {remedy}")
+
+
+def review_cost(design: Design, database: Database, observer: Observer, *, yes: bool) -> None:
+    """After calls that were dearer than the estimate allowed for."""
+    now, told = (forecast(design, database, as_told) for as_told in (False, True))
+    shown = []
+    for model in dict.fromkeys(design.models.values()):
+        habits = model.builder.habits
+        if habits.thought > habits.replies * habits.told.most_thought:
+            shown.append(
+                f"{model.name} reasons for about {habits.thought / habits.replies:,.0f} tokens a call."
+            )
+        if habits.bill > 1.01 * habits.told.bill:
+            shown.append(f"{model.name} bills {habits.bill:.2f} times its listed price.")
+        habits.told = habits.expectation()
+    (low, high), (_, before) = now.cost_usd or (0, 0), told.cost_usd or (0, 0)
+    facts = (
+        f"{' '.join(shown)} The {plural(now.calls, 'call')} still to make will cost about ${low:,.2f} to "
+        f"${high:,.2f}, where the estimate had at most ${before:,.2f}."
+    )
+    if design.budget_usd is not None:
+        facts += f" The budget of ${design.budget_usd:,g} still holds."
+    if yes or design.budget_usd is not None or (low + high) / 2 <= before:
+        observer.notice(facts)
+    elif not observer.confirm(f"{facts} Go on?"):
+        raise StudyError(f"{facts} Nothing more was sent. Run again to go on at that price.")
+
+
+def _gap_in_the_cap(model: ModelChoice) -> str | None:
+    if model.script:
+        return f"{model.name} reports a cost far above that of its calls so far"
+    if model.kind == "endpoint" and not model.builder.dialect.keeps_to_limit:
+        return f"{model.name} starts to bill far more than its price and the limit on output allow"
+    return None
 
 
 def _needs_a_closer_look(design: Design, runs: list[Run], may_ask: bool) -> bool:
     """From one dry run of each condition, on its largest world, as if every run cost that much."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        model = design.models[run.condition.id]
+        groups.setdefault(run.condition.id, []).append(run)
+    largest, unpriced = [], 0
+    for name, group in groups.items():
+        model, run = design.models[name], max(group, key=lambda run: len(design.world_rows[run.world_key][2]))
         if model.builder.window or (model.tariff and may_ask):
-            groups.setdefault(run.condition.id, []).append(run)
-    largest = [
-        max(group, key=lambda run: len(design.world_rows[run.world_key][2])) for group in groups.values()
-    ]
+            largest.append(run)
+        if may_ask and model.kind == "endpoint" and not model.tariff:
+            dry = DryRun(run, design.scenario_for(run))
+            first = next(dry.requests(), None)
+            unpriced += (
+                estimate_tokens(first.request.prompt) * dry.state.turns_planned * len(group) if first else 0
+            )
     demands = demands_of(design, largest)
     most = sum(demands[run.run_id].most_usd * len(groups[run.condition.id]) for run in largest)
-    return (may_ask and most > ASK_ABOVE_USD / 2) or any(one.problem or one.tight for one in demands.values())
+    dear = may_ask and (most > ASK_ABOVE_USD / 2 or unpriced > ASK_ABOVE_TOKENS / 2)
+    return dear or any(one.problem or one.tight for one in demands.values())
 
 
 def _check_controls(design: Design) -> None:

@@ -2,11 +2,13 @@
 
 import platform
 import time
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 
 import simengine
 from simengine.digests import to_json
 from simengine.log.database import Rows
+from simengine.log.habits import recall_habits
 from simengine.log.reader import Reader
 from simengine.log.records import Condition, Run, RunResult, run_row
 from simengine.observer import Observer
@@ -17,9 +19,12 @@ from simengine.study.design import Design
 _LIBRARIES = ("duckdb", "numpy", "pydantic", "scikit-learn", "scipy", "xllamacpp")
 
 
-def take_logged_ids(design: Design, reader: Reader) -> None:
-    """A run that a log of format 1 holds keeps the id that it has there."""
-    ids = {run.content: run.run_id for run in reader.runs(every_edition=True)}
+def consult_log(design: Design, reader: Reader) -> None:
+    """A run keeps the id that it has in a log of format 1, and a model the habits that it has shown."""
+    logged = reader.runs(every_edition=True)
+    for model in dict.fromkeys(design.models.values()):
+        recall_habits(model, logged, reader.database)
+    ids = {run.content: run.run_id for run in logged}
     design.runs = [run._replace(run_id=ids.get(run.content, run.run_id)) for run in design.runs]
 
 
@@ -34,7 +39,10 @@ def still_to_run(design: Design, run_results: dict[str, RunResult]) -> list[Run]
     return [
         run
         for run in design.runs
-        if run_results.get(run.run_id, RunResult()).status == "incomplete" or run.condition.scenario["source"]
+        for run_result in [run_results.get(run.run_id, RunResult())]
+        if run_result.status == "incomplete"
+        or run.condition.scenario["source"]
+        or (design.retry_up_to and run_result.failed_turns)
     ]
 
 
@@ -53,7 +61,9 @@ def register(design: Design, reader: Reader, observer: Observer) -> None:
     documents = {name for (name,) in database.rows("SELECT digest FROM store.documents")}
     worlds = {key for (key,) in database.rows("SELECT world_key FROM store.worlds")}
     versions = {"simengine": simengine.__version__, "python": platform.python_version()}
-    versions |= {name: version(name) for name in _LIBRARIES}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):  # Some systems have no build of xllamacpp.
+            versions[name] = version(name)
     comparisons = [one.model_dump(exclude_defaults=True) for one in design.comparisons]
     study = {
         "name": design.study.name,

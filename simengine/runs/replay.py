@@ -1,9 +1,14 @@
 """Running a log's runs again with no model and no data files, and comparing the outcomes."""
 
+from collections.abc import Callable
+from functools import cache
+
 from simengine.collector import rare_collections
 from simengine.digests import to_json
+from simengine.engine.choices import Source
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
+from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult, outcome_digest
 from simengine.log.replies import (
@@ -60,7 +65,9 @@ class Replay:
             return _PlaceCaller(b"", repairs, replies_by_place(database, run.run_id), sharing)
         if (group := self._groups[sample_of(run)]) is not self._held[0]:
             self._held = group, load_replies(database, group)
-        return Caller(key_stem(run), repairs, self._held[1], sharing)
+        caller = _ReplayCaller(key_stem(run), repairs, self._held[1], sharing)
+        caller.own_calls = cache(lambda: _calls_of(database, run))
+        return caller
 
     async def channel(self, run: Run) -> Channel:
         return RecordedInputs(self._reader.inputs(run.run_id))
@@ -88,6 +95,19 @@ class Replay:
 
     def _by_place(self, run: Run) -> bool:
         return run.condition.scenario["version"] < self._setups[run.condition.digest].scenario.version
+
+
+class _ReplayCaller(Caller):
+    own_calls: Callable[[], set[int]]
+
+    async def has_reply(self, key: bytes, source: Source | None) -> bool:
+        """Another run may since have tried a failed turn again."""
+        logged = (await self._replies_from(source)).get(key)
+        return isinstance(logged, tuple) and logged[0] in self.own_calls()
+
+
+def _calls_of(database: Database, run: Run) -> set[int]:
+    return set(database.rows("SELECT call_ids FROM store.outcomes WHERE run_id = ?", run.run_id)[0][0])
 
 
 class _PlaceCaller(Caller):

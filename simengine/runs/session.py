@@ -2,32 +2,37 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from simengine.collector import rare_collections
 from simengine.digests import to_json
-from simengine.engine.choices import Source
 from simengine.engine.effects import Outcome
 from simengine.engine.scheduler import Scheduler
-from simengine.errors import ModelError, StudyError
+from simengine.errors import StudyError
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult, outcome_row
-from simengine.log.replies import ReplyCache, gave_tokens, sample_of, shared_sample, sharing_of, source_of
+from simengine.log.replies import (
+    ReplyCache,
+    gave_tokens,
+    sample_of,
+    sharing_of,
+    source_of,
+    withdraw_cut_replies,
+)
 from simengine.log.spending import BatchLedger, Reserves, read_spending
 from simengine.log.writer import Writer
 from simengine.models.budget import Budget
 from simengine.models.caller import Caller
+from simengine.models.cuts import PromptCut
 from simengine.models.gate import Gate
-from simengine.models.protocol import Request, Response
+from simengine.models.pilot import Complete, Pilot
 from simengine.models.queues import ModelQueue, ModelQueues
-from simengine.models.sources import Complete, TokenCheck
-from simengine.models.verdict import Verdict
+from simengine.models.sources import TokenCheck
 from simengine.observer import Observer, Tally
 from simengine.runs.job import Channel, RunJob, key_stem, make_jobs, opens_with_a_choice
 from simengine.runs.loop import stopping_gently
+from simengine.runs.recorder import Checks, Recorder
 from simengine.runs.register import current_results, still_to_run
 from simengine.scenarios.base import Scenario
 from simengine.study.design import Design
@@ -39,55 +44,6 @@ WHERE settled AND served IS NOT NULL AND identity NOT LIKE 'gguf:%' GROUP BY ide
 """
 
 
-@dataclass
-class Recorder:
-    send: Complete
-    writer: Writer
-    tally: Tally
-    origin: tuple[int, str, str]
-    served: dict[str, str] | None
-    """By identity, the model that must answer. None accepts any."""
-    token_check: TokenCheck
-    stems: Mapping[Source, bytes]
-
-    async def complete(self, request: Request) -> Response:
-        self.writer.expect(request)
-        try:
-            by_tokens = request.schema.source == "tokens"
-            response = await (
-                self.token_check.complete(self.send, request) if by_tokens else self.send(request)
-            )
-        finally:
-            self.writer.under_way -= 1
-        identity = self.origin[2]
-        if self.served is not None and response.served:
-            expected = self.served.setdefault(identity, response.served)
-            if response.served != expected:
-                self.record(request, response, Verdict("other_model"))
-                raise ModelError(
-                    f"The log has replies from {expected}, but {response.served} now answers. To keep "
-                    f'them apart, use another log. To pool them knowingly, set model.id = "{identity}".'
-                )
-        return response
-
-    def record(self, request: Request, response: Response, verdict: Verdict) -> int:
-        tally = self.tally
-        if response.finish == "error":
-            tally.retries += 1
-        else:
-            tally.calls_made += 1
-        tally.input_tokens += response.input_tokens or 0
-        tally.cached_tokens += response.cached_tokens
-        tally.output_tokens += response.output_tokens or 0
-        tally.cost_usd += response.cost_usd or 0
-        source = request.schema.source
-        origin = (shared_sample(self.stems[source]), *self.origin[1:]) if source else self.origin
-        return self.writer.add_call(origin, request, response, verdict)
-
-    def committed(self) -> Awaitable[None]:
-        return self.writer.committed()
-
-
 class Session:
     def __init__(
         self, design: Design, reader: Reader, observer: Observer, tally: Tally, live: Channel | None
@@ -95,13 +51,19 @@ class Session:
         self.tally = tally
         self._design, self._observer, self._live = design, observer, live
         self._run_results = current_results(design, reader)
-        self._writer = Writer(reader.database)
+        self._database, self._writer = reader.database, Writer(reader.database)
         self._cache = ReplyCache(reader.database, self._writer.read)
         self._model_queues = _model_queues(design, reader.database, self._writer)
         self._served = dict(reader.database.rows(_LAST_SERVED))
         self._gave_tokens = gave_tokens(reader.database, design.runs)
-        self._token_checks = {
-            model: TokenCheck(model, self._gave_tokens.get(name), observer.notice)
+        self._checks = {
+            model: Checks(
+                model,
+                Pilot(model, watches_cost=live is None),
+                TokenCheck(model, self._gave_tokens.get(name), observer.notice),
+                observer.notice,
+                None if model.settings.id else self._served,
+            )
             for name, model in design.models.items()
         }
         self._gathers: dict[str, bool] = {}
@@ -126,6 +88,8 @@ class Session:
                     await self._model_queues.close()
                 finally:
                     await self._writer.close()
+        if isinstance(cut := self._error, PromptCut) and cut.window:
+            withdraw_cut_replies(self._database, cut.identity, cut.window)
         if self._error:
             raise self._error
 
@@ -191,11 +155,15 @@ class Session:
         pinned = model.settings.id is not None
         source = source_of(model, self._gave_tokens.get(condition.id))
         sharing = sharing_of(run, source, lambda shared: self._cache.shared(shared, pinned))
-        checks = None if pinned else self._served, self._token_checks[model]
-        backend = Recorder(self._completer(run), self._writer, self.tally, origin, *checks, sharing.stems)
-        return Caller(
+        checks = self._checks[model]
+        backend = Recorder(
+            self._completer(run), self._writer, self.tally, checks, condition, origin, sharing.stems
+        )
+        caller = Caller(
             key_stem(run), condition.repairs, await self._cache.open(sample, pinned), sharing, backend
         )
+        caller.retry_up_to = self._design.retry_up_to
+        return caller
 
     async def channel(self, run: Run) -> Channel:
         if self._live is None:

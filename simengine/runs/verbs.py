@@ -10,6 +10,8 @@ from simengine.errors import LogError, StudyError, suggest
 from simengine.log.database import Database
 from simengine.log.reader import Reader
 from simengine.log.records import Run, RunResult
+from simengine.models.brake import KEPT_FAILING
+from simengine.models.pilot import CostChanged
 from simengine.observer import PLAIN, Observer, Tally
 from simengine.results.cautions import about_log
 from simengine.results.levels import levels_of
@@ -18,8 +20,8 @@ from simengine.results.results import Results
 from simengine.results.scoring import Scores, read_declarations, score_runs, store_scores
 from simengine.runs.job import Channel
 from simengine.runs.loop import wait_for
-from simengine.runs.preflight import preflight
-from simengine.runs.register import register, take_logged_ids
+from simengine.runs.preflight import preflight, review_cost
+from simengine.runs.register import consult_log, current_results, register
 from simengine.runs.replay import Replay
 from simengine.runs.restart import past_inputs
 from simengine.runs.session import Session
@@ -39,37 +41,54 @@ async def run_async(
     score: bool = True,
     yes: bool = False,
     ray: str | None = None,
+    retry_failed: bool = False,
     observer: Observer = PLAIN,
     live: Channel | None = None,
     redo: bool = False,
 ) -> Results:
     """Run or resume a study: a file, or a dict of the same shape. `set` overrides values by dotted key.
 
-    `yes` spends without asking. `ray` is the address of a Ray cluster, or `local`.
+    `yes` spends without asking. `ray` is the address of a Ray cluster, or `local`. `retry_failed` tries
+    the log's failed turns again, and pays only for those whose stored replies still cannot be read.
     A study that has to stop raises a SimengineError, with every reply received already in the log.
     """
+    if retry_failed and ray is not None:
+        raise StudyError("Failed turns are tried again on one machine. Leave out --ray.")
     loaded = Study.load(study).override(set or {})
     path = Path(log or loaded.default_log)
     design, tally = resolve(loaded, observer, path), Tally()
     with Database(path, write=True, create=True) as database:
         database.status = lambda: asdict(tally)
         reader = Reader(database)
-        take_logged_ids(design, reader)
+        consult_log(design, reader)
+        reasons = (one.reason or "" for one in current_results(design, reader).values())
+        if retry_failed or (ray is None and any(one.startswith(KEPT_FAILING) for one in reasons)):
+            ((design.retry_up_to,),) = database.rows("SELECT coalesce(max(call_id), 0) FROM store.attempts")
         preflight(design, database, observer, yes=yes)
         inputs = past_inputs(design, reader, redo) if live else []
         register(design, reader, observer)
         database.write({"inputs": inputs})
-        if ray is None:
-            await Session(design, reader, observer, tally, live).run()
-        else:
-            from simengine.runs.cluster.driver import ClusterSession
-            from simengine.runs.cluster.nodes import joined
-
-            with joined(ray):
-                await ClusterSession(design, reader, observer, tally, live).run()
+        while True:
+            try:
+                await _take_turns(design, reader, observer, tally, live, ray)
+                break
+            except CostChanged:
+                review_cost(design, database, observer, yes=yes)
         write_outputs(reader, design, observer, live is not None)
         scores = _scores(design, reader, observer) if score else {}
         return replace(_results(reader, design.runs, scores, tally, False), comparisons=design.comparisons)
+
+
+async def _take_turns(
+    design: Design, reader: Reader, observer: Observer, tally: Tally, live: Channel | None, ray: str | None
+) -> None:
+    if ray is None:
+        return await Session(design, reader, observer, tally, live).run()
+    from simengine.runs.cluster.driver import ClusterSession
+    from simengine.runs.cluster.nodes import joined
+
+    with joined(ray):
+        await ClusterSession(design, reader, observer, tally, live).run()
 
 
 def _scores(design: Design, reader: Reader, observer: Observer) -> Scores:
@@ -93,10 +112,22 @@ def run(
     score: bool = True,
     yes: bool = False,
     ray: str | None = None,
+    retry_failed: bool = False,
     observer: Observer = PLAIN,
 ) -> Results:
     """Run or resume a study, as `run_async` does, and wait for its end. It works inside Jupyter too."""
-    return wait_for(run_async(study, log=log, set=set, score=score, yes=yes, ray=ray, observer=observer))
+    return wait_for(
+        run_async(
+            study,
+            log=log,
+            set=set,
+            score=score,
+            yes=yes,
+            ray=ray,
+            retry_failed=retry_failed,
+            observer=observer,
+        )
+    )
 
 
 def replay(

@@ -51,6 +51,8 @@ class Design:
     comparisons: list[Comparison] = field(default_factory=list)
     sources: dict[str, DataUse] = field(default_factory=dict)
     """By data id."""
+    retry_up_to: int = 0
+    """Turns that failed at a call with an id up to this are tried again."""
 
     def scenario_for(self, run: Run) -> Scenario:
         return self.setups[run.condition.id].scenario_for(run, *self.worlds[run.world_key])

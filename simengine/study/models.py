@@ -1,6 +1,7 @@
 """From a `[model]` table to a model with an identity, a price and a window."""
 
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from types import FunctionType
@@ -73,6 +74,11 @@ def choose_model(
         tariff = Tariff(((0, settings.price),)) if settings.price else None
         return ModelChoice(settings, found.name, identity, builder, tariff, script=found.value)
     if settings.embedded:
+        if not find_spec("xllamacpp"):
+            raise StudyError(
+                "Embedded models need the package xllamacpp, which has no ready build for this system. Name "
+                "a hosted model, or run one with Ollama or llama.cpp and set model.base_url."
+            )
         weights = find_weights(settings.name, observer)
         window = settings.context_window or min(layout(weights).trained_window, _USUAL_EMBEDDED_WINDOW)
         builder = RequestBuilder(settings, "embedded", window, observer.notice)
@@ -81,10 +87,19 @@ def choose_model(
     values = environment(folders)
     settings = settings.with_default_url(values.get("OPENAI_BASE_URL"))
     tariff, listed_window = look_up(settings)
+    if tariff and tariff.surcharge > 1:
+        observer.notice(
+            f"{settings.name}: regional hosts charge up to {tariff.surcharge - 1:.0%} above the list price, "
+            "so costs are counted at that. Set model.price to count exactly."
+        )
     builder = RequestBuilder(
-        settings, settings.api or dialect_at(settings.endpoint), listed_window, observer.notice
+        settings, settings.api or dialect_at(settings.url), listed_window, observer.notice
     )
-    secrets = {name: value for name, value in values.items() if name == settings.key_variable}
+    secrets = {
+        name: value
+        for name, value in values.items()
+        if name in (settings.key_variable, *settings.headers_env.values())
+    }
     identity = settings.id or f"{settings.name}@{settings.endpoint}"
     return ModelChoice(settings, settings.name, identity, builder, tariff, secrets=secrets)
 

@@ -81,9 +81,9 @@ def test_a_plug_in_travels_and_a_killed_worker_loses_no_reply(address, server, t
     study["data"]["worlds"] = list(range(1, 9))
     (tmp_path / "trap").write_text("raise")
     with pytest.raises(PluginError, match=r"fragile\.py, line \d+, in turn p8"):
-        se.run(study, log=log, ray=address, score=False)
+        se.run(study, log=log, ray=address, score=False, yes=True)
     (tmp_path / "trap").write_text("die")
-    assert se.run(study, log=log, ray=address, score=False).complete
+    assert se.run(study, log=log, ray=address, score=False, yes=True).complete
     assert not (tmp_path / "trap").exists()
     assert len(list(tmp_path.glob("pid-*"))) >= 3 and not (tmp_path / f"pid-{os.getpid()}").exists()
     assert server.count == rows(log, "SELECT count(*) FROM estimates")[0][0] == 96

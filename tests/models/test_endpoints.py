@@ -15,6 +15,7 @@ from simengine.models.settings import SMALL_MODEL, ModelSettings
 from simengine.testing import FakeServer
 from tests.helpers import POLICIES, SMALL, cli, rows, village_study, write_study
 from tests.models.fakes import GOOD, Listener, altered, error
+from tests.models.providers import Provider
 
 KEY = "sk-test/0123456789+abcdef"
 
@@ -41,7 +42,6 @@ def test_an_address_tells_the_kind_of_endpoint(url, api):
         ({"api": "openai"}, ["max_completion_tokens", "maxItems", "prompt_cache_key"], ['"max_tokens']),
         ({"api": "openai", "name": "gpt-5.6"}, ["prompt_cache_breakpoint", "explicit"], []),
         ({"api": "azure"}, ["max_completion_tokens"], ["maxItems", "maximum"]),
-        ({"api": "anthropic"}, ['"strict": true'], ["maxItems", "minimum"]),
         ({"api": "openrouter"}, ["require_parameters", '"transforms": []'], []),
         ({"api": "ollama"}, ['"max_tokens'], ["max_completion_tokens"]),
         ({"api": "gemini"}, ["json_schema"], ["seed", "temperature"]),
@@ -57,12 +57,13 @@ def test_each_endpoint_gets_its_form_and_the_log_has_what_was_sent(server, log, 
     assert served == body["model"]
 
 
-def test_a_setting_that_would_have_no_effect_is_said(server, log):
+def test_a_setting_that_would_have_no_effect_is_said(log):
     user = Listener()
-    model = server.model(api="anthropic", temperature=1.5, extra={"seed": 1})
-    se.run(village_study(model, size=3), log=log, score=False, observer=user)
+    with Provider() as server:
+        model = server.model(api="anthropic", temperature=1.5, extra={"seed": 1})
+        se.run(village_study(model, size=3), log=log, score=False, observer=user)
     assert "ignores the parameter 'seed'" in user.said and "lowers the temperature" in user.said
-    assert server.chats[0].body["temperature"] == 1.5
+    assert server.bodies[0]["temperature"] == 1
 
 
 def test_what_an_endpoint_refuses_is_learnt_once_said_and_no_part_of_a_key(log):
@@ -206,7 +207,9 @@ def test_our_own_limit_on_output_never_makes_a_prompt_too_long(log, overcount):
         return GOOD if fits else error(400, "This model's maximum context length is 4096 tokens.")
 
     with FakeServer(respond) as server:
-        assert se.run(village_study(server.model(name="qwen3"), replicates=8), log=log, score=False).complete
+        assert se.run(
+            village_study(server.model(reasoning_effort="low"), replicates=8), log=log, score=False
+        ).complete
 
 
 def test_a_list_price_is_taken_only_where_it_must_hold():

@@ -137,7 +137,7 @@ def test_a_model_that_thinks_its_tokens_away_gets_more_room(log):
 
     with FakeServer(respond) as server:
         assert se.run(village_study(server.model()), log=log, score=False).complete
-    assert statuses(log) == {"truncated": 1, "ok": 12}
+    assert statuses(log) == {"needed_room": 1, "ok": 12}
 
 
 def test_an_outage_loses_nothing_and_a_lasting_one_stops_resumably(tmp_path, log, monkeypatch):

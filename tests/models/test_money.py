@@ -122,8 +122,8 @@ def test_a_dear_study_asks_first(tmp_path, server, log):
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setattr(batch, "_QUIET_S", 0.1)
-    monkeypatch.setattr(batch_api, "_LIST_LAG_S", 0.1)
-    monkeypatch.setattr(batch_api, "_POLL_S", (0.01, 0.05))
+    monkeypatch.setattr(batch_api, "LIST_LAG_S", 0.1)
+    monkeypatch.setattr(batch_api, "POLL_S", (0.01, 0.05))
     server = FakeServer()
     batches = FakeBatches(server)
     with server:

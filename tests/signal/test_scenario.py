@@ -190,7 +190,7 @@ def test_a_run_longer_than_the_window_still_sees_its_past(log):
         '{"value": Infinity}',
         '{"value": 1e999}',
         '{"value": 1e200}',
-        '{"value": "7"}',
+        '{"value": "seven"}',
         "NaN",
     ],
 )

@@ -8,7 +8,9 @@ import sys
 def serve() -> None:
     import xllamacpp
 
-    options = json.loads(sys.stdin.readline())
+    options = json.loads(
+        sys.stdin.buffer.readline()
+    )  # As bytes, since Windows decodes pipes by its code page.
     params = xllamacpp.CommonParams()
     params.model.path = options["weights"]
     params.api_keys = [options["key"]]
@@ -26,7 +28,7 @@ def serve() -> None:
     params.verbosity = 1
     server = xllamacpp.Server(params)
     print(f"\nready {server.listening_address}", flush=True)
-    sys.stdin.read()
+    sys.stdin.buffer.read()
     os._exit(0)
 
 

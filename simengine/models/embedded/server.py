@@ -19,8 +19,8 @@ from simengine.models.protocol import Fault, Model, Request, Response
 if TYPE_CHECKING:
     import aiohttp
 
-Connect = Callable[[str, str], Model]
-"""Takes a server's address and key."""
+Connect = Callable[[str, dict[str, str]], Model]
+"""Takes a server's address and the headers for it."""
 
 _USE_LESS = "Set model.concurrency = 1, lower model.context_window, and run again to resume."
 _STOPPED = f"llama.cpp has stopped, perhaps for lack of memory. {_USE_LESS}"
@@ -50,13 +50,14 @@ class Server:
             async for line in process.stdout:
                 if line.startswith(b"ready "):
                     address = line.split()[1].decode()
+                    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
                     control = aiohttp.ClientSession(
                         address,
                         connector=aiohttp.TCPConnector(force_close=True),
-                        headers={"Authorization": f"Bearer {key}"},
+                        headers=headers,
                         timeout=aiohttp.ClientTimeout(),
                     )
-                    self._connection = connect(f"{address}/v1", key), control
+                    self._connection = connect(f"{address}/v1", headers), control
                     return
             stderr.seek(0)
             lines = stderr.read().decode(errors="replace").splitlines()

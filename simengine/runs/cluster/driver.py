@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 import simengine
+from simengine.engine.choices import Source
 from simengine.errors import ModelError, StudyError
 from simengine.log.records import Run
 from simengine.log.replies import sample_of
@@ -103,7 +104,10 @@ class ClusterSession(Session):
     async def _staff(self, placement: Placement) -> None:
         """Keep a worker at this placement, for as long as its node lasts."""
         for _ in range(MOST_LOSSES):
-            actor, worker = start_worker(placement), _Worker(placement, Link({"fetch": self._fetch}))
+            actor, worker = (
+                start_worker(placement),
+                _Worker(placement, Link({"fetch": self._fetch, "has_reply": self._has_reply})),
+            )
             try:
                 if await asyncio.wait_for(actor.version.remote(), _START_S) != simengine.__version__:
                     raise StudyError("A Ray node has another version of simengine. Install the same on all.")
@@ -181,6 +185,9 @@ class ClusterSession(Session):
         if error:
             raise error
 
+    async def _has_reply(self, run_id: str, key: bytes, source: Source | None) -> bool:
+        return await self._away[run_id].caller.has_reply(key, source)
+
     async def _fetch(
         self, run_id: str, wire: tuple[Any, ...], news: dict[object, bytes]
     ) -> tuple[Logged, bool]:
@@ -192,9 +199,9 @@ class ClusterSession(Session):
         prompt = Prompt(head, away.shared[part], tail)
         request = Request(key, turn, prompt, away.shared[schema], max_tokens, attempt, away.caller.note_fault)
 
-        async def review(text: str, finish: str) -> Verdict:
+        async def review(text: str, finish: str, reading: int | None) -> Verdict:
             try:
-                return await away.worker.link.call("review", run_id, key, text, finish)
+                return await away.worker.link.call("review", run_id, key, text, finish, reading)
             except WorkerLost:
                 return Verdict("unchecked")
 

@@ -69,10 +69,10 @@ class Worker:
             return host.ended, error
         return host.ended, None
 
-    async def _review(self, run_id: str, key: bytes, text: str, finish: str) -> Verdict:
+    async def _review(self, run_id: str, key: bytes, text: str, finish: str, reading: int | None) -> Verdict:
         call = self.open_calls[run_id, key]
         try:
-            call.verdict = await call.review(text, finish)
+            call.verdict = await call.review(text, finish, reading)
         except Exception as error:
             call.error = error
         return call.verdict._replace(effects=None)
@@ -133,6 +133,9 @@ class _RemoteCaller(Caller):
         self._run_id, self._worker = run.run_id, worker
         self._sent: set[object] = set()
         self._in_use: dict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def has_reply(self, key: bytes, source: Source | None) -> bool:
+        return await self._worker.link.call("has_reply", self._run_id, key, source)
 
     async def fetch(self, request: Request, review: Review) -> tuple[Logged, Verdict, bool]:
         (head, part, tail), schema = request.prompt, request.schema
